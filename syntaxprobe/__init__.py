@@ -1,0 +1,59 @@
+"""Find where syntax is decodable in a language model."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+__version__ = "0.1.0"
+
+# The public interface. Each name loads on first use, so importing the package costs nothing.
+_MODULES = {
+    "Corpus": "corpora.sentences",
+    "DepthProbe": "probes.structural",
+    "DistanceProbe": "probes.structural",
+    "Encoder": "encoders.protocol",
+    "InputError": "core.errors",
+    "LinearBaseline": "probes.baselines",
+    "Results": "experiments.results",
+    "Sentence": "corpora.sentences",
+    "SyntaxprobeWarning": "core.errors",
+    "Treebank": "corpora.treebanks",
+    "from_vectors": "encoders.arrays",
+    "load_encoder": "experiments.loading",
+    "load_probe": "experiments.loading",
+    "load_results": "experiments.results",
+    "load_treebank": "corpora.treebanks",
+    "plot_layers": "viz.curves",
+    "read_treebank": "corpora.conll",
+    "sweep": "experiments.sweeps",
+}
+__all__ = list(_MODULES)
+
+if TYPE_CHECKING:
+    from .core.errors import InputError as InputError
+    from .core.errors import SyntaxprobeWarning as SyntaxprobeWarning
+    from .corpora.conll import read_treebank as read_treebank
+    from .corpora.sentences import Corpus as Corpus
+    from .corpora.sentences import Sentence as Sentence
+    from .corpora.treebanks import Treebank as Treebank
+    from .corpora.treebanks import load_treebank as load_treebank
+    from .encoders.arrays import from_vectors as from_vectors
+    from .encoders.protocol import Encoder as Encoder
+    from .experiments.loading import load_encoder as load_encoder
+    from .experiments.loading import load_probe as load_probe
+    from .experiments.results import Results as Results
+    from .experiments.results import load_results as load_results
+    from .experiments.sweeps import sweep as sweep
+    from .probes.baselines import LinearBaseline as LinearBaseline
+    from .probes.structural import DepthProbe as DepthProbe
+    from .probes.structural import DistanceProbe as DistanceProbe
+    from .viz.curves import plot_layers as plot_layers
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _MODULES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(f".{_MODULES[name]}", __name__), name)
+
+
+def __dir__() -> list[str]:
+    return [*__all__, "__version__"]
