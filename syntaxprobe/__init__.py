@@ -7,6 +7,7 @@ __version__ = "0.1.0"
 
 # The public interface. Each name loads on first use, so importing the package costs nothing.
 _MODULES = {
+    "BaselineEncoder": "encoders.baselines",
     "Corpus": "corpora.sentences",
     "DepthProbe": "probes.structural",
     "DistanceProbe": "probes.structural",
@@ -23,6 +24,7 @@ _MODULES = {
     "load_results": "experiments.results",
     "load_treebank": "corpora.treebanks",
     "plot_layers": "viz.curves",
+    "plot_ranks": "viz.curves",
     "read_treebank": "corpora.conll",
     "sweep": "experiments.sweeps",
 }
@@ -37,6 +39,7 @@ if TYPE_CHECKING:
     from .corpora.treebanks import Treebank as Treebank
     from .corpora.treebanks import load_treebank as load_treebank
     from .encoders.arrays import from_vectors as from_vectors
+    from .encoders.baselines import BaselineEncoder as BaselineEncoder
     from .encoders.protocol import Encoder as Encoder
     from .experiments.loading import load_encoder as load_encoder
     from .experiments.loading import load_probe as load_probe
@@ -47,6 +50,7 @@ if TYPE_CHECKING:
     from .probes.structural import DepthProbe as DepthProbe
     from .probes.structural import DistanceProbe as DistanceProbe
     from .viz.curves import plot_layers as plot_layers
+    from .viz.curves import plot_ranks as plot_ranks
 
 
 def __getattr__(name: str) -> Any:

@@ -1,0 +1,36 @@
+# Every target sets up .venv when it is missing or out of date.
+PYTHON ?= python3
+BIN := .venv/bin
+READY := .venv/.ready
+
+.PHONY: demo test check verify bench export
+
+demo: $(READY)  ## Probe every layer of BERT-base on the sample treebank
+	$(BIN)/syntaxprobe demo
+
+# The notebooks get a cache of their own, so that no stored result can stand in for a run.
+test: $(READY)  ## Run the notebooks and the tests
+	cache=$$(mktemp -d) && trap 'rm -rf "$$cache"' EXIT && \
+		SYNTAXPROBE_CACHE=$$cache SYNTAXPROBE_QUIET=1 $(BIN)/nbdev-test --n-workers 0
+	$(BIN)/pytest
+
+check: $(READY)  ## Lint, check types, and check that generated files match the notebooks
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/mypy
+	PATH="$(CURDIR)/$(BIN):$$PATH" bash .ci/check-generated
+
+verify: $(READY)  ## Check quality on real models and corpora
+	$(BIN)/pytest -m verify -s
+
+bench: $(READY)  ## Measure speed and memory; run it on a quiet machine
+	$(BIN)/python benchmarks/probing.py
+
+export: $(READY)  ## Write syntaxprobe/ and README.md from the notebooks
+	PATH="$(CURDIR)/$(BIN):$$PATH" bash .ci/generate
+
+$(READY): settings.ini pyproject.toml constraints.txt
+	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("Python 3.11 or later is needed: make PYTHON=python3.11")'
+	test -x $(BIN)/pip || $(PYTHON) -m venv .venv
+	$(BIN)/pip install --quiet --constraint constraints.txt --editable '.[dev]'
+	touch $@

@@ -1,0 +1,104 @@
+"""Fixtures for all tests: a private cache, the shared corpora, and tiny models."""
+
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+from hypothesis import HealthCheck, settings
+from tiny_models import tiny_model
+
+import syntaxprobe as sp
+
+ROOT = Path(__file__).parent.parent
+SHARED = Path(os.environ.get("SYNTAXPROBE_SHARED", ROOT.parent / "shared"))
+
+settings.register_profile(
+    "seeded",
+    derandomize=True,
+    database=None,
+    deadline=None,
+    max_examples=60,
+    suppress_health_check=[HealthCheck.function_scoped_fixture, HealthCheck.too_slow],
+)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session")
+def require():
+    """Skip a test for want of something, or fail it where SYNTAXPROBE_NO_SKIPS is set."""
+
+    def check(is_present, what):
+        if not is_present:
+            stop = pytest.fail if os.environ.get("SYNTAXPROBE_NO_SKIPS") else pytest.skip
+            stop(f"needs {what}")
+
+    return check
+
+
+@pytest.fixture(scope="session")
+def shared(require):
+    require((SHARED / "data").is_dir(), "the corpora in ../shared, or in SYNTAXPROBE_SHARED")
+    return SHARED
+
+
+@pytest.fixture(scope="session", autouse=True)
+def session_cache(tmp_path_factory):
+    """Keeps every test out of the user's cache."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("SYNTAXPROBE_CACHE", str(tmp_path_factory.mktemp("cache")))
+        patch.setenv("SYNTAXPROBE_QUIET", "1")
+        patch.delenv("SYNTAXPROBE_CACHE_GB", raising=False)
+        yield
+
+
+@pytest.fixture
+def cache(tmp_path, monkeypatch):
+    """An empty cache for one test."""
+    monkeypatch.setenv("SYNTAXPROBE_CACHE", str(tmp_path / "cache"))
+    return tmp_path / "cache"
+
+
+@pytest.fixture(scope="session")
+def sample():
+    return sp.load_treebank("sample")
+
+
+@pytest.fixture(scope="session")
+def ewt(shared):
+    return sp.load_treebank(shared / "data" / "ud-english-ewt")
+
+
+@pytest.fixture(scope="session")
+def bert():
+    return sp.load_encoder("google-bert/bert-base-cased")
+
+
+@pytest.fixture(scope="session")
+def tiny_bert(tmp_path_factory):
+    """The folder of a random BERT, 3 blocks deep and 32 wide, with the real tokenizer."""
+    folder = tmp_path_factory.mktemp("models") / "tiny-bert"
+    for part in tiny_model("bert"):
+        part.save_pretrained(folder)
+    return folder
+
+
+@pytest.fixture
+def command(capsys):
+    """Run the command line in this process. Returns its status, output and errors."""
+    from syntaxprobe.cli.main import main
+
+    def run(*arguments):
+        capsys.readouterr()
+        with pytest.raises(SystemExit) as stop:
+            main([str(argument) for argument in arguments])
+        return subprocess.CompletedProcess(arguments, stop.value.code, *capsys.readouterr())
+
+    return run
+
+
+@pytest.fixture(scope="session")
+def program():
+    """The installed command, for tests that need a process of their own."""
+    return Path(sys.executable).with_name("syntaxprobe")
