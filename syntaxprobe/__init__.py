@@ -20,7 +20,7 @@ _MODULES = {
     "Treebank": "corpora.treebanks",
     "from_vectors": "encoders.arrays",
     "load_encoder": "experiments.loading",
-    "load_probe": "experiments.loading",
+    "load_probe": "experiments.stored",
     "load_results": "experiments.results",
     "load_treebank": "corpora.treebanks",
     "plot_layers": "viz.curves",
@@ -42,9 +42,9 @@ if TYPE_CHECKING:
     from .encoders.baselines import BaselineEncoder as BaselineEncoder
     from .encoders.protocol import Encoder as Encoder
     from .experiments.loading import load_encoder as load_encoder
-    from .experiments.loading import load_probe as load_probe
     from .experiments.results import Results as Results
     from .experiments.results import load_results as load_results
+    from .experiments.stored import load_probe as load_probe
     from .experiments.sweeps import sweep as sweep
     from .probes.baselines import LinearBaseline as LinearBaseline
     from .probes.structural import DepthProbe as DepthProbe
