@@ -18,15 +18,21 @@ _MODULES = {
     "Sentence": "corpora.sentences",
     "SyntaxprobeWarning": "core.errors",
     "Treebank": "corpora.treebanks",
+    "from_hdf5": "encoders.hdf5",
     "from_vectors": "encoders.arrays",
     "load_encoder": "experiments.loading",
     "load_probe": "experiments.stored",
     "load_results": "experiments.results",
     "load_treebank": "corpora.treebanks",
+    "plot_arcs": "viz.arcs",
+    "plot_depths": "viz.depths",
+    "plot_distances": "viz.distances",
     "plot_layers": "viz.curves",
     "plot_ranks": "viz.curves",
     "read_treebank": "corpora.conll",
+    "run_config": "workflows.config_runs",
     "sweep": "experiments.sweeps",
+    "to_tikz": "viz.tikz",
 }
 __all__ = list(_MODULES)
 
@@ -40,6 +46,7 @@ if TYPE_CHECKING:
     from .corpora.treebanks import load_treebank as load_treebank
     from .encoders.arrays import from_vectors as from_vectors
     from .encoders.baselines import BaselineEncoder as BaselineEncoder
+    from .encoders.hdf5 import from_hdf5 as from_hdf5
     from .encoders.protocol import Encoder as Encoder
     from .experiments.loading import load_encoder as load_encoder
     from .experiments.results import Results as Results
@@ -49,8 +56,13 @@ if TYPE_CHECKING:
     from .probes.baselines import LinearBaseline as LinearBaseline
     from .probes.structural import DepthProbe as DepthProbe
     from .probes.structural import DistanceProbe as DistanceProbe
+    from .viz.arcs import plot_arcs as plot_arcs
     from .viz.curves import plot_layers as plot_layers
     from .viz.curves import plot_ranks as plot_ranks
+    from .viz.depths import plot_depths as plot_depths
+    from .viz.distances import plot_distances as plot_distances
+    from .viz.tikz import to_tikz as to_tikz
+    from .workflows.config_runs import run_config as run_config
 
 
 def __getattr__(name: str) -> Any:

@@ -16,6 +16,7 @@ from typer import Exit, Option, Typer
 from .. import __version__
 from .cache import cache
 from .probe import demo, probe
+from .run import run
 from ..core.errors import InputError
 
 # %% ../../nbs/cli/main.ipynb #06fbec89
@@ -46,7 +47,7 @@ def main(arguments: Sequence[str] | None = None) -> None:
         pretty_exceptions_enable=False,
         rich_markup_mode=None,
     )
-    for command in (demo, probe, cache):
+    for command in (demo, probe, run, cache):
         app.command()(command)
     try:
         with warnings.catch_warnings():
