@@ -3,7 +3,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 READY := .venv/.ready
 
-.PHONY: demo test check verify bench export
+.PHONY: demo test check verify bench export allennlp
 
 demo: $(READY)  ## Probe every layer of BERT-base on the sample treebank
 	$(BIN)/syntaxprobe demo
@@ -24,10 +24,13 @@ verify: $(READY)  ## Check quality on real models and corpora
 	$(BIN)/pytest -m verify -s
 
 bench: $(READY)  ## Measure speed and memory; run it on a quiet machine
-	$(BIN)/python benchmarks/probing.py
+	$(BIN)/python -m benchmarks.probing
 
 export: $(READY)  ## Write syntaxprobe/ and README.md from the notebooks
 	PATH="$(CURDIR)/$(BIN):$$PATH" bash .ci/generate
+
+allennlp:  ## Build .venv-allennlp, for ELMo's second back end; it needs Python 3.10
+	@bash .ci/build-allennlp
 
 $(READY): settings.ini pyproject.toml constraints.txt
 	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("Python 3.11 or later is needed: make PYTHON=python3.11")'

@@ -12,11 +12,13 @@ from typing import Any
 
 from ..core.errors import InputError
 from ..core.files import PathLike
+from ..encoders.elmo import load_elmo
+from ..encoders.elmo_files import is_elmo
 from ..encoders.protocol import Encoder
 
 # %% ../../nbs/experiments/loading.ipynb #1dcd3d0d
 def load_encoder(
-    model: Any,  # A hub name, a folder, a live model, or an `Encoder`, which is returned as it is
+    model: Any,  # A hub name, "elmo:5.5b", a folder, a live model, or a ready `Encoder`
     tokenizer: Any = None,  # A live model's tokenizer; or a name, if it is not the model's own
     *,
     revision: str | None = None,  # A branch, tag or commit on the hub
@@ -26,9 +28,22 @@ def load_encoder(
     tokenization: str = "standard",  # Or "2019": the pieces and token types of the 2019 code
     device: str = "auto",  # A live model stays where it is
     trust_remote_code: bool = False,
+    stateful: bool = False,  # ELMo carries its states from each sentence of a corpus to the next
+    backend: str = "torch",  # Or, for ELMo, "allennlp"
 ) -> Any:
     "An encoder, whose `embed(sentences, layer)` gives a vector for each word."
+    # Which options were given, by the kind of encoder that they suit
+    for_elmo = {"stateful": stateful, "backend": backend != "torch"}
+    for_transformers = {
+        "tokenizer": tokenizer is not None,
+        "revision": revision is not None,
+        "pooling": pooling != "mean",
+        "tokenization": tokenization != "standard",
+        "trust_remote_code": trust_remote_code,
+    }
     if isinstance(model, Encoder):
+        for_both = {"name": name is not None, "precision": precision != "float16"}
+        _refuse(for_both | for_elmo | for_transformers, f"{model.name}, which is already loaded")
         return model
     if isinstance(model, tuple) and len(model) == 2 and tokenizer is None:
         model, tokenizer = model
@@ -38,6 +53,15 @@ def load_encoder(
             f"a {type(model).__name__} is not an encoder; give a model's name or folder, a "
             "`transformers` model, or an object with `name`, `layers` and `embed`"
         )
+    if is_named and is_elmo(location := _location(model)):
+        _refuse(for_transformers, "ELMo")
+        marks = {"stateful": stateful, "AllenNLP": backend == "allennlp"}
+        variant = ", ".join(mark for mark in marks if marks[mark])
+        name = name or _short_name(location) + (f" ({variant})" if variant else "")
+        return load_elmo(
+            location, name, stateful=stateful, backend=backend, precision=precision, device=device
+        )
+    _refuse(for_elmo, "a Hugging Face model")
     # `transformers` takes seconds to import, and not every encoder needs it.
     from syntaxprobe.encoders.hub import load_model, load_tokenizer, resolved_revision
     from syntaxprobe.encoders.huggingface import HuggingFaceEncoder
@@ -63,6 +87,11 @@ def load_encoder(
         revision=revision,
         is_frozen=is_named,
     )
+
+
+def _refuse(is_given: dict[str, bool], encoder: str) -> None:
+    if given := [option for option in is_given if is_given[option]]:
+        raise InputError(f"the option {given[0]} does not apply to {encoder}")
 
 
 def _location(model: PathLike) -> str:
