@@ -162,14 +162,17 @@ def _sentence(block: _Block, name: str, document: str | None) -> Sentence:
 
 def parse_treebank(files: Mapping[str, bytes]) -> Corpus:
     "The sentences of several files, given as their names and contents."
-    sentences, forests = [], []
+    sentences: list[Sentence] = []
+    forests = []
     for name, data in files.items():
-        document = None
+        document, earlier = None, len(sentences)
         for block in _blocks(decode_lines(data, name), name):
             document = block.metadata.get("newdoc", document)
             sentences.append(_sentence(block, name, document))
             if sentences[-1].heads.count(0) > 1:
                 forests.append(f"{name}, line {block.lines[0]}")
+        if len(sentences) == earlier:
+            raise InputError(f"{name}: no row is a word; every ID is like 2-3 or 8.1")
     if forests:
         warn(
             f"{len(forests)} sentence(s) have several roots, which are joined through a virtual "

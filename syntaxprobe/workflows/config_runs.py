@@ -83,7 +83,7 @@ def _run_experiment(
         probe = _load_trained(config, params, probe.kind, probe.psd, probe.device)
         if MODEL_TYPES[config.get("model.model_type")] == "PROJ0":
             warn(
-                f"PROJ0's random weights are not stored, so these scores hold only if syntaxprobe "
+                "PROJ0's random weights are not stored, so these scores hold only if syntaxprobe "
                 f"trained {params}, with seed {seed}"
             )
     splits = list(dict.fromkeys(["train", "dev"] * train + scored))
@@ -146,9 +146,9 @@ def run_config(
         return ConfigRun(folder, {})
     train = not results_dir if train is None else bool(train)
     if not train and not (params := folder / config.path("probe.params_path")).is_file():
-        advice = "train one, or name the results directory of an earlier run"
+        where = f" at {params}" if results_dir else ""
         raise InputError(
-            f"there is no trained probe{f' at {params}' * bool(results_dir)}; {advice}"
+            f"there is no trained probe{where}; train one, or name an earlier run's directory"
         )
     probe = untrained_probe(config, seed, schedule, device)
     scored = (["dev", "test"] if test else ["dev"]) if report else []
