@@ -3,7 +3,11 @@
 import os
 import subprocess
 import sys
+import threading
+from functools import partial
+from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 from hypothesis import HealthCheck, settings
@@ -102,3 +106,23 @@ def command(capsys):
 def program():
     """The installed command, for tests that need a process of their own."""
     return Path(sys.executable).with_name("syntaxprobe")
+
+
+@pytest.fixture
+def server(tmp_path):
+    """A loopback web server for the files in `folder`, which lists its `requests`."""
+    folder, requests = tmp_path / "served", []
+    folder.mkdir()
+
+    class Handler(SimpleHTTPRequestHandler):
+        def log_request(self, *_):
+            requests.append(self.path)
+
+        def log_error(self, *_):
+            pass
+
+    with ThreadingHTTPServer(("127.0.0.1", 0), partial(Handler, directory=folder)) as httpd:
+        threading.Thread(target=httpd.serve_forever, args=(0.01,), daemon=True).start()
+        url = f"http://127.0.0.1:{httpd.server_port}"
+        yield SimpleNamespace(url=url, folder=folder, requests=requests)
+        httpd.shutdown()

@@ -26,7 +26,9 @@ def _present(results: "sp.Results", out: Path) -> None:
 
 
 def probe(
-    model: Annotated[list[str], Option(help="A Hugging Face name or a folder. Repeat to compare.")],
+    model: Annotated[
+        list[str], Option(help="A Hugging Face name, elmo:5.5b or a folder. Repeatable.")
+    ],
     treebank: TreebankFlag = None,
     train: Annotated[Path | None, Option(help="A file, in place of --treebank.")] = None,
     dev: Annotated[Path | None, Option(help="A file. Drawn from train if missing.")] = None,

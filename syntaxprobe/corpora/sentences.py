@@ -37,7 +37,7 @@ def find_fault(heads: Sequence[int]) -> tuple[int, str] | None:
 def _check_words(words: Any) -> list[str]:
     if isinstance(words, str) or not isinstance(words, Iterable):
         raise InputError(f"a sentence is a list of words, such as ['It', 'works']; got {words!r}")
-    checked = list(words)
+    checked = words if type(words) is list else list(words)
     if not 0 < len(checked) <= MAX_WORDS:
         raise InputError(f"a sentence needs 1 to {MAX_WORDS} words; got {len(checked)}")
     for word in checked:
@@ -70,7 +70,7 @@ class Sentence:
     extra_rows: tuple[ExtraRow, ...] = field(default=(), compare=False)
 
     def __post_init__(self) -> None:
-        self.words = _check_words(self.words)
+        self.words = list(_check_words(self.words))
         try:
             self.heads = list(map(operator.index, self.heads))
         except TypeError as error:

@@ -20,7 +20,13 @@ from ..core.files import Array, fingerprint, make_folder, stamp, write_file
 from ..core.progress import announce, format_size, progress_bar
 from ..corpora.sentences import Sentences, word_lists
 from .protocol import check_layer
-from .shards import CACHE_VERSION, Shards, mark_used, to_precision
+from syntaxprobe.encoders.shards import (
+    CACHE_VERSION,
+    SHARD_OVERHEAD,
+    Shards,
+    mark_used,
+    to_precision,
+)
 from .space import make_room, vectors_folder
 from .vectors import Source, Vectors, largest_magnitude
 
@@ -102,6 +108,7 @@ class CachedEncoder(ABC):
         if not groups:
             return
         size = sum(group.words * self._row_bytes(group.layers, self.precision) for group in groups)
+        size += SHARD_OVERHEAD * sum(len(group.layers) for group in groups)
         make_room(size, in_use)
         if (count := sum(len(group.keys) for group in groups)) > 1:
             layer_count = len({layer for group in groups for layer in group.layers})

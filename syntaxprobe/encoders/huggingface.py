@@ -5,8 +5,9 @@
 # %% auto #0
 __all__ = ['HuggingFaceEncoder']
 
-# %% ../../nbs/encoders/huggingface.ipynb #c699c70a
+# %% ../../nbs/encoders/huggingface.ipynb #fb57c776
 import json
+import math
 from collections.abc import Iterator, Sequence
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -75,6 +76,13 @@ class HuggingFaceEncoder(CachedEncoder):
         self.split([["a"]])  # Refuses a tokenizer that does not suit `tokenization`.
         token_type = int(tokenization == "2019")
         self.transformer = Transformer(model, tokenizer.pad_token_id or 0, token_type)
+        if tokenizer.vocab_size > (
+            known := getattr(self.transformer.config, "vocab_size", math.inf)
+        ):
+            raise InputError(
+                f"the tokenizer does not belong to {name}: it has {tokenizer.vocab_size:,} pieces, "
+                f"and the model knows {known:,}"
+            )
         super().__init__(name, self.transformer.widths, precision)
 
     def settings(self) -> dict[str, Any]:
@@ -128,10 +136,12 @@ class HuggingFaceEncoder(CachedEncoder):
         device = next(self.transformer.module.parameters()).device
         words = sum(map(len, sentences))
         sums = {k: torch.zeros(words, self.widths[k], device=device) for k in layers}
+        # A CPU pays for padding and for cache misses; an accelerator wants few, large calls.
+        max_tokens, max_padding = (768, 0.02) if device.type == "cpu" else (8192, 0.2)
         for batch in batch_by_length(
             [len(window.ids) for window in inputs],
-            max_tokens=1024 if device.type == "cpu" else 8192,  # A CPU wants its caches to suffice.
-            max_padding=0.1 if self.transformer.ignores_padding else 0,
+            max_tokens=max_tokens,
+            max_padding=max_padding if self.transformer.ignores_padding else 0,
         ):
             terms = [(slot, *term) for slot, i in enumerate(batch) for term in inputs[i].terms]
             if not terms:  # A window inside one word, of which pooling takes only an end
@@ -140,8 +150,10 @@ class HuggingFaceEncoder(CachedEncoder):
             states = self.transformer.hidden_states([inputs[i].ids for i in batch], layers)
             for layer, state in states.items():
                 pieces = state.to(device)[slots, positions].float() * weights[:, None]
-                # Unlike `index_add_`, this adds in a fixed order on CUDA too.
-                sums[layer].index_put_((rows,), pieces, accumulate=True)
+                if pieces.is_cuda:  # There, `index_add_` adds in no fixed order.
+                    sums[layer].index_put_((rows,), pieces, accumulate=True)
+                else:
+                    sums[layer].index_add_(0, rows, pieces)
         return {layer: rows.cpu().numpy() for layer, rows in sums.items()}
 
     @cached_property

@@ -61,10 +61,11 @@ def load_cell(folder: Path, key: str) -> Cell:
     "Read a cell's file."
     header, arrays = load_arrays(cell_file(folder, key), "cell", _FORMAT_VERSION)
     probe = restore_probe(header["probe"], arrays.pop("matrix")) if "probe" in header else None
-    scores: dict[str, SentenceScores] = {split: {} for split in header["values"]}
+    scores: dict[str, SentenceScores] = {}
     for name, column in arrays.items():
         split, _, name = name.partition(".")
-        scores[split][name] = column.astype(int) if column.dtype.kind == "i" else column
+        is_count = column.dtype.kind == "i"
+        scores.setdefault(split, {})[name] = column.astype(int) if is_count else column
     return Cell(key, header["labels"], header["values"], header["record"], scores, probe)
 
 # %% ../../nbs/experiments/cells.ipynb #09fda438

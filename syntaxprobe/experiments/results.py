@@ -133,7 +133,7 @@ class Results:
         records = {fingerprint(cell.record): cell.record for cell in self.cells}
         for cell in self.cells:
             entry: dict[str, Any] = {"key": cell.key, "tags": cell.tags}
-            if cell.scores and not table_only:
+            if (cell.scores or cell.probe) and not table_only:
                 save_cell(cell, folder)
             else:
                 record = list(records).index(fingerprint(cell.record))

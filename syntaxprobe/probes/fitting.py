@@ -92,19 +92,20 @@ SCHEDULES = ("fast", "paper")
 
 def _standardising_scale(examples: Examples, form: Form) -> Tensor:
     vectors = examples.vectors
-    stride = max(1, int(vectors.lengths.sum()) // 20_000)
+    stride = max(1, int(vectors.lengths.sum()) // 10_000)
     spans = zip(vectors.starts[::stride], vectors.lengths[::stride])
     numbers = np.concatenate([np.arange(start, start + length) for start, length in spans])
     sample = gather(examples.rows, torch.from_numpy(numbers)[None].to(examples.rows.device))[0]
-    unit = sample.abs().max().item() or 1  # Squares of extreme values would leave float32.
+    unit = float(torch.linalg.vector_norm(sample, ord=math.inf)) or 1  # Keeps squares finite.
     sample /= unit
     centre = sample.mean(dim=0)
     spread = sample.sub_(centre).square_().mean(dim=0).sqrt_()
     if not form.is_pairwise:  # A norm, unlike a distance, grows with a dimension's offset.
         spread = torch.maximum(spread, 0.1 * centre.abs())
-    # A dimension that is nearly constant must not be blown up. The median ignores huge ones.
-    floor = 0.1 * float(spread[spread > 0].median()) if spread.any() else 1
-    return 0.6 / (spread.clamp(min=floor) * unit)
+    # A dimension that is constant, but for rounding, must not be blown up.
+    varies = spread > 1e-5 * centre.abs()
+    typical = spread[varies].median() if varies.any() else 1
+    return 0.6 / (torch.where(varies, spread, typical) * unit)
 
 
 def _fast_epochs(vectors: Vectors, batches: int) -> int:
@@ -127,7 +128,7 @@ def fit_matrix(
     pace: LinearDecay | Plateau
     if schedule == "fast":
         batches = examples.sorted_batches(32, rng)
-        peak = 0.32 / math.sqrt(rank * width) if form.is_psd else 0.32 / width
+        peak = 0.32 / math.sqrt(rank * width) if form.is_psd else 0.02 / max(1, width / 64) ** 2.5
         pace = LinearDecay(peak, epochs or _fast_epochs(examples.vectors, len(batches)))
         bound = 10 * peak if form.is_psd else 0
         scale = _standardising_scale(examples, form) * math.sqrt(target_size)

@@ -1,0 +1,138 @@
+"""Speed and memory of structural probing, beside a plain baseline and the machine's own rate.
+
+    python -m benchmarks.probing [TREEBANK]
+
+TREEBANK is UD English EWT: ../shared/data/ud-english-ewt if that exists, and otherwise ud:en_ewt.
+"""
+
+import argparse
+import os
+import platform
+import resource
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+
+import torch
+from transformers import AutoModel, AutoTokenizer
+
+import syntaxprobe as sp
+from syntaxprobe.core.devices import linear
+from syntaxprobe.corpora.punctuation import find_punctuation
+from tests import twins
+
+MODEL, LAYER, RANK = "google-bert/bert-base-cased", 7, 128
+FLOP_PER_PIECE = 170e6
+REFERENCE_RATE = 150e9  # Of the machine on which the 2019 code was timed
+
+
+def seconds(work: Callable[[], object]) -> float:
+    start = time.perf_counter()
+    work()
+    return time.perf_counter() - start
+
+
+def product_rates() -> tuple[float, float]:
+    """Float32 operations a second of PyTorch's `@`, and of the product that we use."""
+    inputs, weight = torch.randn(2048, 768), torch.randn(3072, 768)
+    plain, ours = (
+        2 * 2048 * 768 * 3072 / statistics.median(seconds(product) for _ in range(50))
+        for product in (lambda: inputs @ weight.T, lambda: linear(inputs, weight))
+    )
+    return plain, ours
+
+
+def report(work: str, time_taken: float, rate: float, remark: str = "") -> None:
+    scaled = time_taken * rate / REFERENCE_RATE
+    print(f"| {work} | {time_taken:.1f} | {scaled:.1f} | {remark} |", flush=True)
+
+
+def time_sweep(treebank: str, out: str, rate: float) -> None:
+    """The whole command, in a process of its own, so that start-up and peak memory count."""
+    program = Path(sys.executable).with_name("syntaxprobe")
+    flags = ["--model", MODEL, "--treebank", treebank, "--punctuation", "ptb", "--device", "cpu"]
+    command = [program, "probe", *flags, "--out", out]
+    run = partial(subprocess.run, command, check=True, stdout=subprocess.DEVNULL)
+    cold = seconds(run)
+    peak = resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss
+    peak *= 1 if sys.platform == "darwin" else 1024
+    report("13 layers, both probes, cold cache", cold, rate, f"{peak / 1e9:.2f} GB of memory")
+    shards = set(Path(os.environ["SYNTAXPROBE_CACHE"]).rglob("*.h5"))
+    warm = seconds(run)
+    new = len(set(Path(os.environ["SYNTAXPROBE_CACHE"]).rglob("*.h5")) - shards)
+    report("The same again", warm, rate, f"{new} shards extracted")
+
+
+def time_probes(encoder: sp.Encoder, treebank: sp.Treebank, rate: float) -> None:
+    def load_train_score(probe: sp.DistanceProbe | sp.DepthProbe) -> None:
+        train, dev = encoder.embed(treebank.train, LAYER), encoder.embed(treebank.dev, LAYER)
+        probe.fit(train, treebank.train, dev=(dev, treebank.dev)).evaluate(dev, treebank.dev, "ptb")
+
+    def plain(kind: str, epochs: int) -> None:
+        matrix = twins.fit(kind, encoder.embed(treebank.train, LAYER), treebank.train, RANK, epochs)
+        dev = encoder.embed(treebank.dev, LAYER)
+        predicted = [twins.predict(kind, matrix, torch.from_numpy(v)).numpy() for v in dev]
+        score = twins.distance_scores if kind == "distance" else twins.depth_scores
+        score(predicted, treebank.dev, find_punctuation(treebank.dev, "ptb").masks)
+
+    for probe in (sp.DistanceProbe(RANK, device="cpu"), sp.DepthProbe(RANK, device="cpu")):
+        ours = statistics.median(seconds(partial(load_train_score, probe)) for _ in range(3))
+        baseline = seconds(partial(plain, probe.kind, epochs=len(probe.history_)))
+        report(f"{probe.kind.capitalize()} probe: load, train, score dev", ours, rate)
+        remark = f"{baseline / ours:.1f} times ours"
+        report(f"Plain {probe.kind} probe, as many epochs", baseline, rate, remark)
+
+
+def time_extraction(sentences: sp.Corpus, rate: float) -> None:
+    model, tokenizer = AutoModel.from_pretrained(MODEL), AutoTokenizer.from_pretrained(MODEL)
+    pieces = sum(len(tokenizer(" ".join(s.words))["input_ids"]) for s in sentences)
+    encoder = sp.load_encoder(MODEL, device="cpu")
+
+    def extract(layers: range) -> float:
+        with tempfile.TemporaryDirectory() as os.environ["SYNTAXPROBE_CACHE"]:
+            return seconds(lambda: encoder.extract([sentences], layers))
+
+    extract(range(2))  # Brings the kernels for these shapes into being, as a long run soon does.
+    ours, early = extract(range(13)), extract(range(LAYER, LAYER + 1))
+    plain = seconds(lambda: [twins.word_vectors(model, tokenizer, s.words) for s in sentences])
+    share = pieces * FLOP_PER_PIECE / ours / rate
+    work = f"Extract and store 13 layers: {len(sentences):,} sentences, {pieces:,} pieces"
+    report(work, ours, rate, f"{share:.0%} of the product's rate")
+    report(f"Layer {LAYER} alone", early, rate, f"{early / ours:.0%} of that time")
+    report("Plain extraction, one sentence a call", plain, rate, f"{plain / ours:.1f} times ours")
+
+
+def main() -> None:
+    shared = Path("../shared/data/ud-english-ewt")
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument(
+        "treebank", nargs="?", default=str(shared) if shared.is_dir() else "ud:en_ewt"
+    )
+    parser.add_argument("--cache", help="A new folder in which to keep the vectors afterwards")
+    arguments = parser.parse_args()
+    if arguments.cache and Path(arguments.cache).exists():
+        parser.error("--cache must not exist yet, since the sweep is timed from a cold cache")
+    os.environ["SYNTAXPROBE_QUIET"] = "1"
+    with tempfile.TemporaryDirectory() as scratch:
+        os.environ["SYNTAXPROBE_CACHE"] = arguments.cache or scratch
+        treebank = sp.load_treebank(arguments.treebank)  # Downloads come before any timing.
+        encoder = sp.load_encoder(MODEL, device="cpu")
+        plain_rate, rate = product_rates()
+        print(
+            f"{platform.machine()}, {torch.backends.cpu.get_cpu_capability()}, "
+            f"{torch.get_num_threads()} threads, torch {torch.__version__}. Matrix product: "
+            f"{rate / 1e9:.0f} GFLOP/s as we call it, {plain_rate / 1e9:.0f} by `@`.\n"
+        )
+        print("| Work | Seconds | Scaled to 150 GFLOP/s | |\n|---|--:|--:|---|")
+        time_sweep(arguments.treebank, f"{scratch}/out", rate)
+        time_probes(encoder, treebank, rate)
+        time_extraction(treebank.train[::12], rate)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,31 @@
+"""Copy a run of `syntaxprobe reproduce structural-probe` into the package.
+
+    python scripts/ship_results.py runs/structural-probe
+
+It keeps every score, and the probes that `parse` and the explorer use, in half precision.
+"""
+
+import shutil
+import sys
+from copy import copy
+from dataclasses import replace
+
+import numpy as np
+
+import syntaxprobe as sp
+from syntaxprobe.experiments.cells import Cell
+from syntaxprobe.experiments.shipped import SHIPPED_FOLDER, SHIPPED_MODEL, SHIPPED_RANK
+
+
+def slim(cell: Cell) -> Cell:
+    if (cell.labels["model"], cell.labels.get("rank")) != (SHIPPED_MODEL, SHIPPED_RANK):
+        return replace(cell, scores={}, probe=None)
+    probe = copy(cell.probe)
+    probe.matrix_ = probe.matrix_.astype(np.float16)
+    return replace(cell, scores={}, probe=probe)
+
+
+if __name__ == "__main__":
+    run = sp.load_reproduction(sys.argv[1])
+    shutil.rmtree(SHIPPED_FOLDER / "cells", ignore_errors=True)
+    replace(run, results=sp.Results(map(slim, run.results.cells))).save(SHIPPED_FOLDER)

@@ -1,0 +1,61 @@
+"""The quality of the defaults, on real models and treebanks. `make verify` runs these."""
+
+import pandas as pd
+import pytest
+
+import syntaxprobe as sp
+
+pytestmark = pytest.mark.verify
+
+
+def dev_means(results):
+    table = results.table.query("split == 'dev' and model != 'LINEAR'")
+    means = table.groupby("metric")["value"].mean().to_dict()
+    print({metric: round(value, 4) for metric, value in means.items()})
+    return means
+
+
+def test_fast_schedule_on_bert(bert, ewt):
+    means = dev_means(sp.sweep(bert, ewt, layers=7, seeds=range(3), punctuation="ptb"))
+    floors = {"uuas": 0.795, "dspr": 0.811, "root_accuracy": 0.825, "nspr": 0.833}
+    assert all(means[metric] >= floor for metric, floor in floors.items()), means
+
+
+def test_paper_schedule_reaches_the_2019_scores(bert, ewt):
+    means = dev_means(sp.sweep(bert, ewt, layers=7, schedule="paper", punctuation="ptb"))
+    in_2019 = {"uuas": 0.7992, "dspr": 0.8145, "root_accuracy": 0.8306, "nspr": 0.8366}
+    assert all(means[metric] >= score - 0.01 for metric, score in in_2019.items()), means
+
+
+def test_fast_schedule_on_gpt2(ewt):
+    results = sp.sweep("openai-community/gpt2", ewt, layers=6, probes="distance", punctuation="ptb")
+    assert dev_means(results)["uuas"] >= 0.738
+
+
+def test_the_size_of_the_vectors_does_not_matter(bert, ewt):
+    def uuas(factor):
+        train, dev = ([v * factor for v in bert.embed(c, 7)] for c in (ewt.train, ewt.dev))
+        probe = sp.DistanceProbe().fit(train, ewt.train, dev=(dev, ewt.dev))
+        return probe.evaluate(dev, ewt.dev, "ptb")["uuas"]
+
+    scores = {factor: uuas(factor) for factor in (1, 100, 0.01)}
+    print({factor: round(score, 4) for factor, score in scores.items()})
+    assert max(scores.values()) - min(scores.values()) < 0.005
+
+
+@pytest.mark.parametrize(
+    ("treebank", "model"),
+    [
+        ("ud-french-sequoia", "bert-base-multilingual-cased"),
+        ("ud-italian-twittiro", "bert-base-multilingual-cased"),
+        ("ud-thai-tud", "bert-base-multilingual-cased"),
+        ("ptb-sample/dependency_treebank.tar.gz", "bert-base-cased"),
+    ],
+)
+def test_other_treebanks_need_no_flags(command, shared, tmp_path, treebank, model):
+    flags = ["--model", f"google-bert/{model}", "--treebank", shared / "data" / treebank]
+    done = command("probe", *flags, "--layers", 7, "--out", tmp_path)
+    print(done.stdout.partition("Wrote")[0])
+    table = pd.read_csv(tmp_path / "results.csv").query("split == 'test'")
+    scores = table.pivot(index="metric", columns="model", values="value")
+    assert (scores[f"google-bert/{model}"] > scores["LINEAR"]).all()
