@@ -1,0 +1,6 @@
+project:
+  output-dir: _docs
+
+website:
+  title: "syntaxprobe"
+  description: "Find where syntax is decodable in a language model."
