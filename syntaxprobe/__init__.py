@@ -14,6 +14,8 @@ _MODULES = {
     "Encoder": "encoders.protocol",
     "InputError": "core.errors",
     "LinearBaseline": "probes.baselines",
+    "Parse": "viz.parses",
+    "Parses": "viz.parses",
     "Results": "experiments.results",
     "Sentence": "corpora.sentences",
     "SyntaxprobeWarning": "core.errors",
@@ -22,14 +24,17 @@ _MODULES = {
     "from_vectors": "encoders.arrays",
     "load_encoder": "experiments.loading",
     "load_probe": "experiments.stored",
+    "load_reproduction": "workflows.reproduction",
     "load_results": "experiments.results",
     "load_treebank": "corpora.treebanks",
+    "parse": "workflows.parse",
     "plot_arcs": "viz.arcs",
     "plot_depths": "viz.depths",
     "plot_distances": "viz.distances",
     "plot_layers": "viz.curves",
     "plot_ranks": "viz.curves",
     "read_treebank": "corpora.conll",
+    "reproduce": "workflows.reproduction",
     "run_config": "workflows.config_runs",
     "sweep": "experiments.sweeps",
     "to_tikz": "viz.tikz",
@@ -61,8 +66,13 @@ if TYPE_CHECKING:
     from .viz.curves import plot_ranks as plot_ranks
     from .viz.depths import plot_depths as plot_depths
     from .viz.distances import plot_distances as plot_distances
+    from .viz.parses import Parse as Parse
+    from .viz.parses import Parses as Parses
     from .viz.tikz import to_tikz as to_tikz
     from .workflows.config_runs import run_config as run_config
+    from .workflows.parse import parse as parse
+    from .workflows.reproduction import load_reproduction as load_reproduction
+    from .workflows.reproduction import reproduce as reproduce
 
 
 def __getattr__(name: str) -> Any:

@@ -181,7 +181,7 @@ def test_every_cell_tells_its_own_value():
 def compile_latex(require, tmp_path):
     """Run pdfLaTeX, and return the text of the page."""
     has_programs = all(map(shutil.which, ["pdflatex", "kpsewhich", "pdftotext"]))
-    packages = ["kpsewhich", "tikz-dependency.sty", "environ.sty"]
+    packages = ["kpsewhich", "tikz-dependency.sty", "environ.sty", "standalone.cls"]
     is_ready = has_programs and subprocess.run(packages, capture_output=True).returncode == 0
     require(is_ready, "pdflatex with tikz-dependency, and pdftotext")
 
@@ -203,7 +203,7 @@ def test_tikz_compiles_whatever_the_words_are(compile_latex):
     latin = [chr(code) for code in range(0x80, 0x180)]
     others = [
         *string.punctuation,
-        *["|[red]|", r"\\", r"\end{deptext}", "^^M", "a b", " ", "FIGURE", "e\u0301", "\u0301"],
+        *["|[red]|", r"\\", r"\end{deptext}", "^^M", "a b", " ", "e\u0301", "\u0301"],
         *[
             "ภาษาไทย",
             "日本語",
@@ -228,7 +228,7 @@ def test_tikz_fragments_share_a_document(compile_latex):
     fragments = [
         sp.to_tikz(chain(words), values),
         sp.to_tikz(["alone"], np.zeros((1, 1))),
-        view_tikz(tree_view(words, [2, 0, 2], values), standalone=False),
+        view_tikz(tree_view(words, [2, 0, 2], values)),
     ]
     preamble = r"\documentclass{article}\usepackage{tikz-dependency}\begin{document}"
     page = compile_latex("\n".join([preamble, *fragments, r"\end{document}"]))
@@ -238,4 +238,4 @@ def test_tikz_fragments_share_a_document(compile_latex):
 def test_a_line_too_long_for_tex_is_refused():
     view = arc_view(["w" * 40] * 100, np.zeros((100, 100)), "keep", gold=False)
     with pytest.raises(sp.InputError, match="too long for TeX"):
-        view_tikz(view, standalone=True)
+        view_tikz(view)

@@ -15,6 +15,7 @@ from typer import Exit, Option, Typer
 
 from .. import __version__
 from .cache import cache
+from .parse import parse
 from .probe import demo, probe
 from .run import run
 from ..core.errors import InputError
@@ -47,7 +48,7 @@ def main(arguments: Sequence[str] | None = None) -> None:
         pretty_exceptions_enable=False,
         rich_markup_mode=None,
     )
-    for command in (demo, probe, run, cache):
+    for command in (demo, probe, parse, run, cache):
         app.command()(command)
     try:
         with warnings.catch_warnings():

@@ -82,8 +82,9 @@ def svg(width: float, height: float, description: str, parts: Iterable[str]) -> 
 
 def for_page(*drawings: str) -> str:
     "HTML that sets drawings side by side while they fit, scrolls, and is ignored by MathJax."
-    layout = "display:flex;flex-wrap:wrap;align-items:flex-start;gap:8px 16px;overflow-x:auto"
+    layout = "display:flex;flex-wrap:wrap;align-items:flex-start;gap:8px 16px;padding:6px 0"
+    scrolling = "max-width:100%;overflow-x:auto;scrollbar-color:#8888 transparent"
     return (
-        f'<div class="mathjax_ignore tex2jax_ignore" style="{layout};max-width:100%">'
+        f'<div class="mathjax_ignore tex2jax_ignore" style="{layout};{scrolling}">'
         f"{''.join(drawings)}</div>"
     )
