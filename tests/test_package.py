@@ -31,14 +31,21 @@ def test_versions_agree():
     assert settings["DEFAULT"]["version"] == sp.__version__
 
 
-def test_a_folder_imports_only_from_those_before_it():
-    upward = [
-        (path.name, node.module)
-        for path in PACKAGE.glob("*/*.py")
+def imported_folders(path):
+    """nbdev makes most imports relative, but leaves those that span lines."""
+    names = [node.module or "" for node in imports(path) if node.level == 2]
+    names += [
+        node.module.removeprefix("syntaxprobe.")
         for node in imports(path)
-        if node.level == 2
-        and node.module
-        and FOLDERS.index(node.module.split(".")[0]) > FOLDERS.index(path.parent.name)
+        if node.level == 0 and node.module.startswith("syntaxprobe.")
     ]
-    assert not upward
-    assert any(node.level == 2 for node in imports(PACKAGE / "probes" / "structural.py"))
+    return {name.split(".")[0] for name in names if name}
+
+
+def test_a_folder_imports_only_from_those_before_it():
+    assert {"core", "encoders"} <= imported_folders(PACKAGE / "probes" / "structural.py")
+    for path in PACKAGE.glob("*/*.py"):
+        if path.parent.name != "data":
+            assert imported_folders(path) <= set(FOLDERS[: FOLDERS.index(path.parent.name) + 1]), (
+                path
+            )

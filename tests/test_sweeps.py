@@ -212,3 +212,8 @@ def test_import_and_help_load_nothing_heavy(program):
     imported = {line.split("|")[-1].strip() for line in done.stderr.splitlines()}
     assert "syntaxprobe.cli.main" in imported and "probe" in done.stdout
     assert not imported & {"torch", "numpy", "pandas", "transformers", "matplotlib"}
+
+
+def test_full_rank_is_the_same_cell_as_the_width(tiny_bert):
+    found = sp.sweep(tiny_bert, "sample", layers=1, ranks=[32, "full"], max_train=20)
+    assert len(found.table.query("layer == 1")) == 2 * 2 * 2

@@ -17,6 +17,7 @@ from .. import __version__
 from .cache import cache
 from .parse import parse
 from .probe import demo, probe
+from .reproduce import reproduce
 from .run import run
 from ..core.errors import InputError
 
@@ -48,7 +49,7 @@ def main(arguments: Sequence[str] | None = None) -> None:
         pretty_exceptions_enable=False,
         rich_markup_mode=None,
     )
-    for command in (demo, probe, parse, run, cache):
+    for command in (demo, probe, parse, reproduce, run, cache):
         app.command()(command)
     try:
         with warnings.catch_warnings():

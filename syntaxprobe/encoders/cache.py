@@ -110,7 +110,7 @@ class CachedEncoder(ABC):
         size = sum(group.words * self._row_bytes(group.layers, self.precision) for group in groups)
         size += SHARD_OVERHEAD * sum(len(group.layers) for group in groups)
         make_room(size, in_use)
-        if (count := sum(len(group.keys) for group in groups)) > 1:
+        if (count := sum(len(group.keys) for group in groups)) >= 10:  # Not for a typed sentence
             layer_count = len({layer for group in groups for layer in group.layers})
             announce(
                 f"Extracting {layer_count} layer(s) of {self.name} for {count:,} sentences. "

@@ -18,19 +18,17 @@ from transformers.utils import logging
 
 from ..core.devices import choose_device
 from ..core.errors import InputError
-from ..core.progress import is_quiet
 from .transformer import Transformer
 
 # %% ../../nbs/encoders/hub.ipynb #8462d661
 @contextmanager
 def _loading(what: str) -> Iterator[None]:
-    verbosity, hides_bars = (
-        logging.get_verbosity(),
-        is_quiet() and logging.is_progress_bar_enabled(),
-    )
+    verbosity = logging.get_verbosity()
     logging.set_verbosity_error()
-    if hides_bars:
-        logging.disable_progress_bar()
+    # Loading weights takes a moment, and needs no bar. A download keeps its own.
+    hook = logging.set_tqdm_hook(
+        lambda bar, args, options: bar(*args, **options | {"disable": True})
+    )
     try:
         yield
     except Exception as error:  # Each backend has its own errors for a file it cannot read.
@@ -38,8 +36,7 @@ def _loading(what: str) -> Iterator[None]:
         raise InputError(f"cannot load {what}: {cause}") from error
     finally:
         logging.set_verbosity(verbosity)
-        if hides_bars:
-            logging.enable_progress_bar()
+        logging.set_tqdm_hook(hook)
 
 
 def load_tokenizer(name: str, revision: str | None = None, trust_remote_code: bool = False) -> Any:

@@ -46,24 +46,27 @@ class _Run:
     def cells(self, layers: list[int], probes: list[StructuralProbe]) -> Iterator[Cell]:
         "A cell for each layer and untrained probe."
         if isinstance(self.encoder, CachedEncoder):
-            origin = self.encoder.fingerprint()
-            done = {k: [finished_cell(self._key(origin, k, p)) for p in probes] for k in layers}
-            missing = [layer for layer in layers if not all(done[layer])]
+            origin, widths = self.encoder.fingerprint(), dict(enumerate(self.encoder.widths))
+            keys = {k: [self._key(origin, k, widths[k], p) for p in probes] for k in layers}
+            missing = [layer for layer in layers if not all(map(finished_cell, keys[layer]))]
             self.encoder.extract(self.treebank.splits.values(), missing)
         for layer in layers:
             vectors = None
             if not isinstance(self.encoder, CachedEncoder):  # Known only by what it gives
                 vectors = self._embed(layer)
                 origin = fingerprint([[fingerprint(a) for a in v] for v in vectors.values()])
+                widths = {layer: vectors["train"].width}
             for probe in probes:
-                if (cell := finished_cell(key := self._key(origin, layer, probe))) is None:
+                key = self._key(origin, layer, widths[layer], probe)
+                if (cell := finished_cell(key)) is None:
                     vectors = vectors or self._embed(layer)
                     cell = self._train(key, layer, copy(probe), vectors)
                     save_cell(cell, cache_folder())
                 yield cell
 
-    def _key(self, origin: str, layer: int, probe: StructuralProbe) -> str:
-        options = [probe.kind, probe.rank, probe.seed, probe.schedule, self.punctuation]
+    def _key(self, origin: str, layer: int, width: int, probe: StructuralProbe) -> str:
+        rank = width if probe.rank == "full" else probe.rank
+        options = [probe.kind, rank, probe.seed, probe.schedule, self.punctuation]
         names = [self.encoder.name, self.record["corpus"], self.record["notes"]]
         return fingerprint(_METHOD, origin, layer, options, names)
 
@@ -120,16 +123,17 @@ def _several(name: str, value: Any) -> list[Any]:
     return values
 
 
-def _plan(encoders: Any, layers: Any, device: str) -> list[tuple[Encoder, list[int]]]:
-    "Each encoder, loaded, with its layers to probe."
+def _plan(encoders: Any, layers: Any, device: str) -> list[tuple[Any, Encoder, list[int]]]:
+    "Each encoder, as given and loaded, with its layers to probe."
     is_pair = isinstance(encoders, tuple) and len(encoders) == 2 and hasattr(encoders[0], "forward")
     several = encoders if isinstance(encoders, list | tuple) and not is_pair else [encoders]
     wanted, plan = _several("layers", layers), {}
-    for encoder in (load_encoder(model, device=device) for model in several):
+    for given in several:
+        encoder = load_encoder(given, device=device)
         if encoder.name in plan:
             raise InputError(f"two encoders are called {encoder.name}; give each its own `name=`")
         chosen = encoder.layers if "all" in wanted else wanted
-        plan[encoder.name] = encoder, [check_layer(encoder, layer) for layer in chosen]
+        plan[encoder.name] = given, encoder, [check_layer(encoder, layer) for layer in chosen]
     if not plan:
         raise InputError("encoders is empty")
     return list(plan.values())
@@ -175,10 +179,10 @@ def sweep(
     plan = _plan(encoders, layers, device)
 
     cells = [_linear_cell(kind, treebank, punctuation, corpus) for kind in kinds]
-    total = sum(len(chosen) for _, chosen in plan) * len(untrained)
+    total = sum(len(chosen) for *_, chosen in plan) * len(untrained)
     with progress_bar("Probing", total, "probe") as bar:
-        for encoder, chosen in plan:
+        for given, encoder, chosen in plan:
             for cell in _Run(encoder, treebank, punctuation, corpus).cells(chosen, untrained):
-                cells.append(replace(cell, tags=own_columns))
+                cells.append(replace(cell, tags=own_columns, treebank=treebank, encoder=given))
                 bar.update()
     return Results(cells)

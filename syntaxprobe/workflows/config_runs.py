@@ -18,6 +18,7 @@ from ..encoders.vectors import Vectors
 from ..experiments.configs import TASKS, ConfigFile
 from ..experiments.loading import load_encoder
 from ..experiments.stored import load_probe, write_params
+from ..probes.fitting import fast_epochs
 from ..probes.structural import StructuralProbe
 from syntaxprobe.workflows.config_inputs import (
     MODEL_TYPES,
@@ -64,10 +65,9 @@ def _fit(
     probe: StructuralProbe, tables: dict[str, Table], vectors: dict[str, Vectors], most_epochs: int
 ) -> None:
     train, dev = ((vectors[split], tables[split].sentences) for split in ("train", "dev"))
-    if probe.schedule == "fast" and len(probe.fit(*train, dev=dev).history_) <= most_epochs:
-        return
+    is_fast = probe.schedule == "fast"
     # The fast schedule's rate falls to zero at its end, so it is shortened rather than cut off.
-    probe.epochs = most_epochs
+    probe.epochs = min(most_epochs, fast_epochs(vectors["train"])) if is_fast else most_epochs
     probe.fit(*train, dev=dev)
 
 
