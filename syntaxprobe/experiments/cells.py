@@ -14,6 +14,7 @@ import numpy as np
 
 from ..core.errors import InputError
 from ..core.files import cache_folder, load_arrays, save_arrays
+from ..corpora.treebanks import Treebank
 from ..metrics.structural import SentenceScores
 from ..probes.structural import StructuralProbe, restore_probe
 
@@ -29,6 +30,10 @@ class Cell:
     scores: dict[str, SentenceScores] = field(default_factory=dict)  # By split
     probe: StructuralProbe | None = None
     tags: dict[str, Any] = field(default_factory=dict)  # The user's own columns
+    # What it was trained on, which is never saved. The encoder is as the user gave it, so a
+    # name stays a name and keeps no model in memory.
+    treebank: Treebank | None = field(default=None, repr=False)
+    encoder: Any = field(default=None, repr=False)
 
     @property
     def columns(self) -> dict[str, Any]:
