@@ -19,16 +19,19 @@ from functools import partial
 from pathlib import Path
 
 import torch
-from transformers import AutoModel, AutoTokenizer
+from transformers import AutoTokenizer
 
 import syntaxprobe as sp
 from syntaxprobe.core.devices import linear
 from syntaxprobe.corpora.punctuation import find_punctuation
+from syntaxprobe.encoders.hub import load_model
 from tests import twins
 
 MODEL, LAYER, RANK = "google-bert/bert-base-cased", 7, 128
 FLOP_PER_PIECE = 170e6
 REFERENCE_RATE = 150e9  # Of the machine on which the 2019 code was timed
+
+Rates = tuple[float, float]
 
 
 def seconds(work: Callable[[], object]) -> float:
@@ -37,7 +40,7 @@ def seconds(work: Callable[[], object]) -> float:
     return time.perf_counter() - start
 
 
-def product_rates() -> tuple[float, float]:
+def product_rates() -> Rates:
     """Float32 operations a second of PyTorch's `@`, and of the product that we use."""
     inputs, weight = torch.randn(2048, 768), torch.randn(3072, 768)
     plain, ours = (
@@ -47,12 +50,12 @@ def product_rates() -> tuple[float, float]:
     return plain, ours
 
 
-def report(work: str, time_taken: float, rate: float, remark: str = "") -> None:
-    scaled = time_taken * rate / REFERENCE_RATE
-    print(f"| {work} | {time_taken:.1f} | {scaled:.1f} | {remark} |", flush=True)
+def report(work: str, time_taken: float, rates: Rates, remark: str = "") -> None:
+    scaled = " | ".join(f"{time_taken * rate / REFERENCE_RATE:.1f}" for rate in rates)
+    print(f"| {work} | {time_taken:.1f} | {scaled} | {remark} |", flush=True)
 
 
-def time_sweep(treebank: str, out: str, rate: float) -> None:
+def time_sweep(treebank: str, out: str, rates: Rates) -> None:
     """The whole command, in a process of its own, so that start-up and peak memory count."""
     program = Path(sys.executable).with_name("syntaxprobe")
     flags = ["--model", MODEL, "--treebank", treebank, "--punctuation", "ptb", "--device", "cpu"]
@@ -61,14 +64,14 @@ def time_sweep(treebank: str, out: str, rate: float) -> None:
     cold = seconds(run)
     peak = resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss
     peak *= 1 if sys.platform == "darwin" else 1024
-    report("13 layers, both probes, cold cache", cold, rate, f"{peak / 1e9:.2f} GB of memory")
+    report("13 layers, both probes, cold cache", cold, rates, f"{peak / 1e9:.2f} GB of memory")
     shards = set(Path(os.environ["SYNTAXPROBE_CACHE"]).rglob("*.h5"))
     warm = seconds(run)
     new = len(set(Path(os.environ["SYNTAXPROBE_CACHE"]).rglob("*.h5")) - shards)
-    report("The same again", warm, rate, f"{new} shards extracted")
+    report("The same again", warm, rates, f"{new} shards extracted")
 
 
-def time_probes(encoder: sp.Encoder, treebank: sp.Treebank, rate: float) -> None:
+def time_probes(encoder: sp.Encoder, treebank: sp.Treebank, rates: Rates) -> None:
     def load_train_score(probe: sp.DistanceProbe | sp.DepthProbe) -> None:
         train, dev = encoder.embed(treebank.train, LAYER), encoder.embed(treebank.dev, LAYER)
         probe.fit(train, treebank.train, dev=(dev, treebank.dev)).evaluate(dev, treebank.dev, "ptb")
@@ -83,13 +86,13 @@ def time_probes(encoder: sp.Encoder, treebank: sp.Treebank, rate: float) -> None
     for probe in (sp.DistanceProbe(RANK, device="cpu"), sp.DepthProbe(RANK, device="cpu")):
         ours = statistics.median(seconds(partial(load_train_score, probe)) for _ in range(3))
         baseline = seconds(partial(plain, probe.kind, epochs=len(probe.history_)))
-        report(f"{probe.kind.capitalize()} probe: load, train, score dev", ours, rate)
+        report(f"{probe.kind.capitalize()} probe: load, train, score dev", ours, rates)
         remark = f"{baseline / ours:.1f} times ours"
-        report(f"Plain {probe.kind} probe, as many epochs", baseline, rate, remark)
+        report(f"Plain {probe.kind} probe, as many epochs", baseline, rates, remark)
 
 
-def time_extraction(sentences: sp.Corpus, rate: float) -> None:
-    model, tokenizer = AutoModel.from_pretrained(MODEL), AutoTokenizer.from_pretrained(MODEL)
+def time_extraction(sentences: sp.Corpus, rates: Rates) -> None:
+    model, tokenizer = load_model(MODEL, device="cpu"), AutoTokenizer.from_pretrained(MODEL)
     pieces = sum(len(tokenizer(" ".join(s.words))["input_ids"]) for s in sentences)
     encoder = sp.load_encoder(MODEL, device="cpu")
 
@@ -100,11 +103,12 @@ def time_extraction(sentences: sp.Corpus, rate: float) -> None:
     extract(range(2))  # Brings the kernels for these shapes into being, as a long run soon does.
     ours, early = extract(range(13)), extract(range(LAYER, LAYER + 1))
     plain = seconds(lambda: [twins.word_vectors(model, tokenizer, s.words) for s in sentences])
-    share = pieces * FLOP_PER_PIECE / ours / rate
+    achieved = pieces * FLOP_PER_PIECE / ours
+    shares = " and ".join(f"{achieved / rate:.0%}" for rate in rates)
     work = f"Extract and store 13 layers: {len(sentences):,} sentences, {pieces:,} pieces"
-    report(work, ours, rate, f"{share:.0%} of the product's rate")
-    report(f"Layer {LAYER} alone", early, rate, f"{early / ours:.0%} of that time")
-    report("Plain extraction, one sentence a call", plain, rate, f"{plain / ours:.1f} times ours")
+    report(work, ours, rates, f"{shares} of the two rates")
+    report(f"Layer {LAYER} alone", early, rates, f"{early / ours:.0%} of that time")
+    report("Plain extraction, one sentence a call", plain, rates, f"{plain / ours:.1f} times ours")
 
 
 def main() -> None:
@@ -122,16 +126,16 @@ def main() -> None:
         os.environ["SYNTAXPROBE_CACHE"] = arguments.cache or scratch
         treebank = sp.load_treebank(arguments.treebank)  # Downloads come before any timing.
         encoder = sp.load_encoder(MODEL, device="cpu")
-        plain_rate, rate = product_rates()
+        rates = product_rates()
         print(
             f"{platform.machine()}, {torch.backends.cpu.get_cpu_capability()}, "
             f"{torch.get_num_threads()} threads, torch {torch.__version__}. Matrix product: "
-            f"{rate / 1e9:.0f} GFLOP/s as we call it, {plain_rate / 1e9:.0f} by `@`.\n"
+            f"{rates[0] / 1e9:.0f} GFLOP/s by `@`, and {rates[1] / 1e9:.0f} by ours.\n"
         )
-        print("| Work | Seconds | Scaled to 150 GFLOP/s | |\n|---|--:|--:|---|")
-        time_sweep(arguments.treebank, f"{scratch}/out", rate)
-        time_probes(encoder, treebank, rate)
-        time_extraction(treebank.train[::12], rate)
+        print("| Work | Seconds | Scaled by `@` | Scaled by ours | |\n|---|--:|--:|--:|---|")
+        time_sweep(arguments.treebank, f"{scratch}/out", rates)
+        time_probes(encoder, treebank, rates)
+        time_extraction(treebank.train[::12], rates)
 
 
 if __name__ == "__main__":

@@ -20,6 +20,7 @@ _MODULES = {
     "Sentence": "corpora.sentences",
     "SyntaxprobeWarning": "core.errors",
     "Treebank": "corpora.treebanks",
+    "explore": "viz.explorer",
     "from_hdf5": "encoders.hdf5",
     "from_vectors": "encoders.arrays",
     "load_encoder": "experiments.loading",
@@ -38,6 +39,7 @@ _MODULES = {
     "run_config": "workflows.config_runs",
     "sweep": "experiments.sweeps",
     "to_tikz": "viz.tikz",
+    "write_report": "viz.report",
 }
 __all__ = list(_MODULES)
 
@@ -66,8 +68,10 @@ if TYPE_CHECKING:
     from .viz.curves import plot_ranks as plot_ranks
     from .viz.depths import plot_depths as plot_depths
     from .viz.distances import plot_distances as plot_distances
+    from .viz.explorer import explore as explore
     from .viz.parses import Parse as Parse
     from .viz.parses import Parses as Parses
+    from .viz.report import write_report as write_report
     from .viz.tikz import to_tikz as to_tikz
     from .workflows.config_runs import run_config as run_config
     from .workflows.parse import parse as parse

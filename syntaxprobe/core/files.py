@@ -64,22 +64,23 @@ def fingerprint(*parts: Any) -> str:
 
 # %% ../../nbs/core/files.ipynb #b320c21c
 @contextmanager
-def replacing(path: PathLike) -> Iterator[Path]:
+def replacing(path: PathLike, durable: bool = True) -> Iterator[Path]:
     "Yield a path to write to, which becomes `path` if the block succeeds."
     target = Path(path).expanduser()
     partial = make_folder(target.parent) / f".{secrets.token_hex(8)}.partial"
     try:
         yield partial
-        with partial.open("rb+") as file:
-            os.fsync(file.fileno())
+        if durable:
+            with partial.open("rb+") as file:
+                os.fsync(file.fileno())
         partial.replace(target)
     finally:
         partial.unlink(missing_ok=True)
 
 
-def write_file(path: PathLike, content: bytes | str) -> None:
+def write_file(path: PathLike, content: bytes | str, durable: bool = True) -> None:
     "Write bytes, or text as UTF-8, whole or not at all."
-    with replacing(path) as partial:
+    with replacing(path, durable) as partial:
         partial.write_bytes(content.encode() if isinstance(content, str) else content)
 
 # %% ../../nbs/core/files.ipynb #c8292965

@@ -99,7 +99,7 @@ class Shards:
                 file.attrs.update(format="syntaxprobe.vectors", version=CACHE_VERSION, layer=layer)
                 file["vectors"] = rows
             data = buffer.getvalue()
-            write_file(self.folder / f"{group}.{layer}.{fingerprint(data)}.h5", data)
+            write_file(self.folder / f"{group}.{layer}.{fingerprint(data)}.h5", data, durable=False)
 
     def locate(self, layer: int) -> dict[str, Place]:
         "The place of every sentence that has `layer`, by its key."

@@ -11,17 +11,20 @@ from pathlib import Path
 
 from ..core.files import PathLike, make_folder
 from ..experiments.results import Results
+from ..experiments.tables import has_several_ranks
 from ..viz.curves import plot_layers, plot_ranks
 from ..viz.figures import save_figure
+from ..viz.report import write_report
 
 # %% ../../nbs/workflows/outputs.ipynb #b2f31431
 def write_outputs(results: Results, out: PathLike) -> list[Path]:
-    "Save one sweep's results, best probes and plots. Returns the files to look at."
+    "Save one sweep's results, report, plots and best probes. Returns the files to look at."
     folder, best = make_folder(out), results.best()
     results.save(folder)
-    written = [folder / "results.csv", folder / "layers.png"]
+    written = [folder / "report.html", folder / "results.csv", folder / "layers.png"]
     save_figure(plot_layers(results), folder / "layers.png")
-    if results.table["rank"].nunique() > best["model"].nunique():
+    write_report(results, folder / "report.html")
+    if has_several_ranks(results.table):
         save_figure(plot_ranks(results), folder / "ranks.png")
         written.append(folder / "ranks.png")
     for model, kind in dict.fromkeys(zip(best["model"], best["probe"])):
