@@ -3,10 +3,13 @@ PYTHON ?= python3
 BIN := .venv/bin
 READY := .venv/.ready
 
-.PHONY: demo test check verify bench export allennlp
+.PHONY: demo lab test check verify bench docs export allennlp
 
 demo: $(READY)  ## Probe every layer of BERT-base on the sample treebank
 	$(BIN)/syntaxprobe demo
+
+lab: $(READY)  ## Open the explorer notebooks in JupyterLab
+	PATH="$(CURDIR)/$(BIN):$$PATH" $(BIN)/jupyter lab --ServerApp.root_dir=nbs nbs/explore/layers.ipynb
 
 # The notebooks get a cache of their own, so that no stored result can stand in for a run.
 test: $(READY)  ## Run the notebooks and the tests
@@ -28,6 +31,9 @@ bench: $(READY)  ## Measure speed and memory; run it on a quiet machine
 
 export: $(READY)  ## Write syntaxprobe/ and README.md from the notebooks
 	PATH="$(CURDIR)/$(BIN):$$PATH" bash .ci/generate
+
+docs: $(READY)  ## Build the documentation site in _docs/, and check its links
+	bash .ci/with-quarto $(BIN)/python -m scripts.build_docs $(PAGES)
 
 allennlp:  ## Build .venv-allennlp, for ELMo's second back end; it needs Python 3.10
 	@bash .ci/build-allennlp

@@ -22,6 +22,6 @@ website:
     search: true
   sidebar:
     style: docked
-    collapse-level: 1
+    collapse-level: 2
 
 metadata-files: [nbdev.yml]

@@ -1,0 +1,137 @@
+"""The functions and classes that notebooks export, as Markdown for the documentation site.
+
+They are read from the source, so nothing is imported or run, and a signature appears as it was
+written, with the comments on its arguments.
+"""
+
+import ast
+import re
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from textwrap import dedent
+
+_Node = ast.FunctionDef | ast.ClassDef
+
+
+@dataclass
+class Definition:
+    "A function, class or method."
+
+    node: _Node
+    lines: list[str]  # Of the whole cell
+    page: str  # The notebook's path under nbs/
+
+    @property
+    def name(self) -> str:
+        return self.node.name
+
+    @property
+    def is_class(self) -> bool:
+        return isinstance(self.node, ast.ClassDef)
+
+    def header(self) -> str:
+        "From `def` or `class` to the colon, and any comment after it."
+        lines = self.lines[self.node.lineno - 1 : _first_line(self.node.body[0]) - 1]
+        lines = lines or [self.lines[self.node.lineno - 1]]
+        text = dedent("\n".join(lines)).strip()
+        return re.sub(r":(\s+#[^\n]*)?$", r"\1", re.sub(r"\s*# (noqa|type): .*", "", text))
+
+    def is_decorated(self, name: str) -> bool:
+        return any(name in ast.unparse(decorator) for decorator in self.node.decorator_list)
+
+
+Classes = Mapping[str, Definition]
+
+
+def _first_line(node: ast.stmt) -> int:
+    return min(part.lineno for part in [node, *getattr(node, "decorator_list", [])])
+
+
+def public_definitions(source: str, page: str) -> list[Definition]:
+    "Those at the top level of a cell whose names have no leading underscore."
+    return [found for found in all_definitions(source, page) if not found.name.startswith("_")]
+
+
+def all_definitions(source: str, page: str) -> list[Definition]:
+    "Those at the top level of a cell."
+    nodes = ast.parse(source).body
+    return [Definition(n, source.split("\n"), page) for n in nodes if isinstance(n, _Node)]
+
+
+def _lineage(owner: Definition, classes: Classes) -> Iterator[Definition]:
+    "A class, then those of ours that it inherits from."
+    yield owner
+    for base in map(ast.unparse, owner.node.bases):
+        if base in classes:
+            yield from _lineage(classes[base], classes)
+
+
+def _methods(lineage: list[Definition]) -> dict[str, Definition]:
+    found: dict[str, Definition] = {}
+    for owner in lineage:
+        for node in owner.node.body:
+            if isinstance(node, ast.FunctionDef):
+                method = Definition(node, owner.lines, owner.page)
+                if not method.is_decorated("overload"):
+                    found.setdefault(node.name, method)
+    return found
+
+
+def _fields(owner: Definition) -> list[str]:
+    "A class's annotated attributes, with their comments."
+    return [
+        dedent("\n".join(owner.lines[node.lineno - 1 : node.end_lineno]))
+        for node in owner.node.body
+        if isinstance(node, ast.AnnAssign) and not re.match(r"_\w", ast.unparse(node.target))
+    ]
+
+
+def _call(function: Definition, name: str) -> str:
+    "A function's signature as its caller sees it, under `name`."
+    header = re.sub(r"^def \w+", name, function.header())
+    header = re.sub(r"\((\n    )?(self|cls)\b(, |,\n    )?", r"(\1", header)
+    if function.is_decorated("property"):
+        return header.replace("() ->", ":")
+    return header.replace(") -> None", ")") if function.name == "__init__" else header
+
+
+def _class_signature(lineage: list[Definition], constructor: Definition | None) -> str:
+    owner, fields = lineage[0], [field for parent in lineage for field in _fields(parent)]
+    if constructor is None:
+        body = "".join(f"\n    {field}" for field in fields)
+        return owner.header() + (f":{body}" if body else "")
+    attributes = ["", "# Attributes", *fields] if fields else []
+    return "\n".join([_call(constructor, f"class {owner.name}"), *attributes])
+
+
+def anchor_of(name: str) -> str:
+    "Where a page documents `name`. The prefix sets it apart from the anchors of headings."
+    return f"def-{name}"
+
+
+def _entry(title: str, level: int, signature: str, node: _Node, *rest: str) -> str:
+    "A box with a heading, the signature, the docstring and the `rest`."
+    heading = "#" * level + " " + title.replace("_", r"\_") + f" {{#{anchor_of(title)}}}"
+    parts = [heading, f"```python\n{signature}\n```", ast.get_docstring(node), *rest]
+    return "\n\n".join(["::: definition", *filter(None, parts), ":::\n\n"])
+
+
+def document(
+    found: Definition, classes: Classes, *, inherited: bool = False, note: str = ""
+) -> str:
+    "The signature, the docstring and `note`; for a class, its public methods too."
+    if not found.is_class:
+        return _entry(found.name, 3, _call(found, found.name), found.node, note)
+    lineage = list(_lineage(found, classes))
+    # A private base has no entry of its own, so its methods always appear with its heirs.
+    shown = [c for c in lineage if inherited or c is found or c.name.startswith("_")]
+    if others := [f"`{c.name}`" for c in lineage if c not in shown]:
+        note += f" It inherits from {' and '.join(others)}."
+    methods = _methods(shown)
+    entries = [
+        _entry(f"{found.name}.{name}", 4, _call(method, name), method.node)
+        for name, method in methods.items()
+        if not name.startswith("_")
+    ]
+    signature = _class_signature(shown, methods.get("__init__"))
+    return _entry(found.name, 3, signature, found.node, note.strip(), *entries)
