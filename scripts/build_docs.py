@@ -6,7 +6,6 @@
 `nbdev-docs` would run every module's cells, leave methods out, and link to a web address.
 """
 
-import os
 import shutil
 import subprocess
 import sys
@@ -18,7 +17,6 @@ from typing import Any
 
 import yaml
 from fastcore.nbio import write_nb
-from nbdev.quarto_render import render_quarto
 
 from scripts.pages import Pages
 
@@ -115,7 +113,8 @@ def main(names: list[str]) -> None:
     with TemporaryDirectory() as temporary:
         project = Path(temporary) / "project"
         stage(ROOT / "nbs", project, chosen)
-        render_quarto(project, project / "_docs", n_workers=min(4, os.cpu_count() or 1))
+        if subprocess.run(["quarto", "render", "--no-execute"], cwd=project).returncode:
+            raise SystemExit("Quarto could not render the site.")
         shutil.rmtree(site, ignore_errors=True)
         shutil.move(project / "_docs", site)
     if not chosen and not check_links(site):

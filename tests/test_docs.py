@@ -1,0 +1,108 @@
+"""The documentation site's own steps. `make docs` builds the whole site and checks its links."""
+
+import json
+import re
+from types import FunctionType
+
+import pytest
+
+import syntaxprobe as sp
+from scripts.build_docs import ROOT, check_links, section_of, sidebar
+from scripts.definitions import document, public_definitions
+from scripts.pages import API_PAGE, Pages
+
+TUTORIALS = sorted((ROOT / "nbs" / "tutorials").glob("*.ipynb"))
+MEMBER = FunctionType | property | classmethod | staticmethod
+
+
+def text_of(notebook):
+    return "\n".join(cell.source for cell in notebook.cells)
+
+
+@pytest.fixture(scope="module")
+def pages():
+    return Pages(ROOT / "nbs", section_of)
+
+
+@pytest.mark.parametrize(
+    ("link", "is_sound"),
+    [
+        ('<a href="../other.html#there">', True),
+        ('<a href="/other.html">', True),
+        ('<a href="../missing.html">', False),
+        ('<a href="../other.html#nowhere">', False),
+        ('<a href="#nowhere">', False),
+        ('<img src="missing.png">', False),
+    ],
+)
+def test_link_checker(tmp_path, link, is_sound):
+    (tmp_path / "other.html").write_text('<h1 id="there">There</h1>')
+    (tmp_path / "folder").mkdir()
+    (tmp_path / "folder" / "page.html").write_text(link)
+    assert check_links(tmp_path) == is_sound
+
+
+def test_api_page_has_every_public_name_and_method(pages):
+    text = text_of(pages.process(API_PAGE))
+    anchors = set(re.findall(r"\{#def-([\w.]+)\}", text))
+    wanted = set(sp.__all__)
+    for name in sp.__all__:
+        for owner in getattr(getattr(sp, name), "__mro__", ()):
+            if owner.__module__.startswith("syntaxprobe"):
+                members = {k for k, v in vars(owner).items() if isinstance(v, MEMBER)}
+                wanted |= {f"{name}.{k}" for k in members if not k.startswith("_")}
+    assert "DistanceProbe.fit" in wanted and wanted <= anchors
+
+
+def test_signature_keeps_comments_and_drops_self():
+    source = """
+class Scale:
+    "Weighs things."
+
+    def __init__(
+        self,
+        unit: str = "g",  # Or "kg"
+    ) -> None:
+        self.unit = unit
+
+    @property
+    def limit(self) -> int:
+        "The most that it takes."
+        return 5
+
+    def weigh(self, thing: object) -> float:  # In the unit
+        "Put it on."
+        return self._secret()
+
+    def _secret(self) -> float:
+        return 1.0
+"""
+    text = document(public_definitions(source, "scale.ipynb")[0], {})
+    assert re.findall(r"```python\n(.*?)\n```", text, flags=re.S) == [
+        'class Scale(\n    unit: str = "g",  # Or "kg"\n)',
+        "limit: int",
+        "weigh(thing: object) -> float  # In the unit",
+    ]
+    assert "Weighs things." in text and "Put it on." in text
+
+
+def test_sidebar_takes_in_new_pages_and_folders():
+    paths = ["index", "new/page", "viz/arcs", "core/files", "tutorials/a", "tutorials/first_probe"]
+    home, tutorials, package = sidebar({f"{path}.ipynb": path for path in paths})
+    assert home["href"] == "index.ipynb"
+    assert tutorials["contents"] == ["tutorials/first_probe.ipynb", "tutorials/a.ipynb"]
+    folders = [section["contents"][0].partition("/")[0] for section in package["contents"]]
+    assert folders == ["core", "viz", "new"]
+
+
+@pytest.mark.parametrize("path", TUTORIALS, ids=lambda path: path.stem)
+def test_tutorial_stands_alone(path):
+    notebook = json.loads(path.read_text(encoding="utf-8"))
+    cells = [cell for cell in notebook["cells"] if cell["cell_type"] == "code"]
+    code = "\n".join("".join(cell["source"]) for cell in cells)
+    assert not re.search(r"(from|import) (syntaxprobe\.|nbdev|pytest)|\.\./", code)
+    assert set(re.findall(r"\bsp\.(\w+)", code)) <= set(sp.__all__)
+    assert any(cell["outputs"] for cell in cells) and "widgets" not in notebook["metadata"]
+    for cell in cells:
+        is_solution = "".join(cell["source"]).startswith("# Solution")
+        assert cell["metadata"].get("jupyter", {}).get("source_hidden", False) == is_solution
