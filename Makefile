@@ -9,7 +9,8 @@ demo: $(READY)  ## Probe every layer of BERT-base on the sample treebank
 	$(BIN)/syntaxprobe demo
 
 lab: $(READY)  ## Open the explorer notebooks in JupyterLab
-	PATH="$(CURDIR)/$(BIN):$$PATH" $(BIN)/jupyter lab --ServerApp.root_dir=nbs nbs/explore/layers.ipynb
+	PATH="$(CURDIR)/$(BIN):$$PATH" $(BIN)/jupyter lab nbs \
+		--LabApp.default_url=/lab/tree/explore/layers.ipynb
 
 # The notebooks get a cache of their own, so that no stored result can stand in for a run.
 test: $(READY)  ## Run the notebooks and the tests
@@ -28,6 +29,7 @@ verify: $(READY)  ## Check quality on real models and corpora
 
 bench: $(READY)  ## Measure speed and memory; run it on a quiet machine
 	$(BIN)/python -m benchmarks.probing
+	$(BIN)/python -m benchmarks.explorer
 
 export: $(READY)  ## Write syntaxprobe/ and README.md from the notebooks
 	PATH="$(CURDIR)/$(BIN):$$PATH" bash .ci/generate

@@ -106,6 +106,11 @@ class Selection:
             axes, scores = (run.layers, run.ranks), run.scores(self.metric, self.split)
             yield Grid(run.name, self.metric, *axes, scores, self.ends, self.levels, (layer, rank))
 
+    def punctuation(self, sentence: Sentence) -> str:
+        "The rule of the scores. Without tags, as in typed text, characters stand in for it."
+        rule: str = self.picks[0].run.labels["punctuation"]
+        return rule if rule == "keep" or sentence.xpos or sentence.upos else "upos"
+
     def predictions(self, kind: str, sentence: Sentence) -> dict[str, Array]:
         "The distances or depths of each pick that has a probe, by its label."
         if len(sentence) > MAX_DRAWN_WORDS:

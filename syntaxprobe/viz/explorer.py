@@ -18,12 +18,13 @@ from ..core.errors import InputError, check_choice
 from ..core.files import PathLike
 from ..corpora.treebanks import Treebank, load_treebank
 from ..experiments.results import Results, load_results
-from ..experiments.shipped import shipped_results
+from ..experiments.shipped import SHIPPED_FOLDER
 from ..experiments.tables import METRIC_NAMES
 from ..metrics.structural import METRICS
 from syntaxprobe.viz.controls import (
     PickControls,
     button,
+    frame,
     live_bundle,
     offer,
     row,
@@ -41,6 +42,7 @@ from syntaxprobe.viz.snapshots import (
     sentence_figure,
     static_bundle,
 )
+from .svg_charts import CURVE_COLOURS
 
 # %% ../../nbs/viz/explorer.ipynb #54cd5dfb
 _SAVED_VIEWS = {
@@ -57,8 +59,8 @@ class Explorer:
 
     def __init__(self, exploration: Exploration) -> None:
         self._exploration, self._is_held = exploration, False
-        self._first = PickControls(exploration.runs)
-        self._second = PickControls(exploration.runs, is_optional=True)
+        self._first = PickControls(exploration.runs, CURVE_COLOURS[0])
+        self._second = PickControls(exploration.runs, CURVE_COLOURS[1], is_optional=True)
         self._probe = toggles([(kind.capitalize(), kind) for kind in exploration.kinds])
         self._metric, self._split = toggles([]), toggles([("Dev", "dev"), ("Test", "test")])
         self._scores, self._sentences = widgets.HTML(), SentencePanel(exploration, self._redraw)
@@ -66,18 +68,14 @@ class Explorer:
         choices = self._probe, self._metric, self._split
         self._second.widget.layout.flex = "1 1 auto"
         options = row(*choices, self._training_controls())
-        self._widget = widgets.VBox(
-            [
-                self._first.widget,
-                row(self._second.widget, options),
-                self._training,
-                self._scores,
-                widgets.VBox([self._sentences.widget], layout=_RULE),
-                widgets.VBox([self._saving_controls()], layout=_RULE),
-            ],
-            layout={"max_width": "1080px"},
+        self._widget = frame(
+            self._first.widget,
+            row(self._second.widget, options),
+            self._training,
+            self._scores,
+            widgets.VBox([self._sentences.widget], layout=_RULE),
+            widgets.VBox([self._saving_controls()], layout=_RULE),
         )
-        self._widget.add_class("syntaxprobe-explorer")
         self._redraw()
         self._probe.observe(lambda change: self._sentences.follow(change.new), "value")
         for control in (*self._first.inputs, *self._second.inputs, *choices):
@@ -152,7 +150,10 @@ class Explorer:
             is_missing = self._exploration.missing(self._selection.picks)
             self._train_button.layout.visibility = None if is_missing else "hidden"
             self._second.widget.layout.width = "100%" if self._second.model.value else None
+            layers = [pick.run.layers for pick in self._selection.picks]
             self._sentences.draw(self._selection)
+        if layers != [pick.run.layers for pick in self._selection.picks]:
+            self._redraw()  # A model was loaded, and has layers beyond those that were probed.
 
     def _training_controls(self) -> Any:
         self._train_button = button("Train this cell", "bolt", button_style="primary")
@@ -218,7 +219,10 @@ class Explorer:
         if self._sentences.is_drawn:
             figures.append(self.figure(self._sentences.controls.view.value))
         caption = "A still picture of the explorer. Run this notebook to move its sliders."
-        return live_bundle(self._widget) | static_bundle(figures, repr(self), caption)
+        still = static_bundle(figures, repr(self), caption)
+        if 'role="alert"' in self._sentences.pane.value:
+            still["text/html"] += self._sentences.pane.value
+        return live_bundle(self._widget) | still
 
 
 def _set(control: Any, name: str, value: Any) -> None:
@@ -242,13 +246,13 @@ def explore(
 ) -> Explorer:
     """A widget for results: scores by layer and rank, and each layer's tree for a sentence.
 
-    The default results are those of BERT-base on English EWT. Scores show at once; a model is
+    The default results are those of BERT on English EWT. Scores show at once; a model is
     loaded when a sentence is first asked for.
     """
-    if isinstance(results, str | os.PathLike):
-        results = load_results(results)
-    if not isinstance(results, Results | None):
+    if isinstance(results, str | os.PathLike | None):
+        results = load_results(SHIPPED_FOLDER if results is None else results)
+    if not isinstance(results, Results):
         raise InputError(f"expected results, as `sweep` gives; got a {type(results).__name__}")
     if treebank is not None and not isinstance(treebank, Treebank):
         treebank = load_treebank(treebank)
-    return Explorer(Exploration(results or shipped_results(), treebank, encoders))
+    return Explorer(Exploration(results, treebank, encoders))

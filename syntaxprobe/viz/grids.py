@@ -13,7 +13,7 @@ from matplotlib.axes import Axes
 from matplotlib.patches import Rectangle
 
 from .curves import AXIS_LABELS, Scores
-from .figures import RED, as_typed
+from .figures import INK, as_typed
 
 # %% ../../nbs/viz/grids.ipynb #511bd181
 GRID_COLOURS = "viridis"
@@ -37,7 +37,7 @@ def draw_grid(axes: Axes, grid: Grid) -> None:
     values = [[grid.scores.get((k, r), (np.nan,))[0] for k in grid.layers] for r in grid.ranks]
     image = axes.imshow(values, GRID_COLOURS, aspect="auto", origin="lower")
     image.set_clim(*grid.ends)
-    step = 1 + len(grid.layers) // 14
+    step = 1 + len(grid.layers) // 9
     axes.set_xticks(range(0, len(grid.layers), step), [str(k) for k in grid.layers[::step]])
     axes.set_yticks(range(len(grid.ranks)), [str(rank) for rank in grid.ranks])
     axes.set(xlabel="Layer", ylabel="Rank", facecolor="#f2f2f2")
@@ -45,7 +45,8 @@ def draw_grid(axes: Axes, grid: Grid) -> None:
     axes.spines[:].set_visible(False)
     if grid.current:
         corner = grid.layers.index(grid.current[0]) - 0.5, grid.ranks.index(grid.current[1]) - 0.5
-        axes.add_patch(Rectangle(corner, 1, 1, fill=False, color=RED, lw=2, clip_on=False))
+        for colour, width in [("white", 3.5), (INK, 1.5)]:  # Visible on any shade
+            axes.add_patch(Rectangle(corner, 1, 1, fill=False, ec=colour, lw=width, clip_on=False))
     bar = axes.figure.colorbar(image, ax=axes, label=AXIS_LABELS[grid.metric])
     bar.ax.spines[:].set_visible(False)
     bar.ax.hlines(list(grid.levels.values()), 0, 1, color="white", linewidth=1.5)

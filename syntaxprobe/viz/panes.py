@@ -51,7 +51,11 @@ def _tiles(pick: Pick, selection: Selection) -> Iterator[str]:
 
 def _headline(pick: Pick, colour: str, selection: Selection) -> str:
     dot = f'<span style="color:{colour}">●</span>'
-    name = f'<span style="flex:1 1 auto">{dot} {html.escape(visible(str(pick)))}</span>'
+    corpus = html.escape(visible(f"on {pick.run.labels['corpus']} ({selection.split})"))
+    name = (
+        f'<span style="flex:1 1 auto">{dot} {html.escape(visible(str(pick)))} '
+        f'<span style="opacity:.6">{corpus}</span></span>'
+    )
     tiles = "".join(_tiles(pick, selection)) or '<i style="line-height:24px">not trained yet</i>'
     layout = "display:flex;flex-wrap:wrap;align-items:baseline;gap:0 18px"
     return f'<div style="{layout};font-variant-numeric:tabular-nums">{name}{tiles}</div>'
@@ -60,23 +64,21 @@ def _headline(pick: Pick, colour: str, selection: Selection) -> str:
 def scores_html(selection: Selection) -> str:
     "The picks' scores, their curves by layer and by rank, and their heat maps."
     picks, drawings = selection.picks, []
+    width = 1040 // (2 + len(picks))  # One row, so that the sentence stays in sight of the slider
     for along, across, points in [
         ("layer", "rank", {layer for pick in picks for layer in pick.run.layers}),
         ("rank", "layer", {rank for pick in picks for rank in pick.run.ranks}),
     ]:
         places = " and ".join(dict.fromkeys(str(getattr(pick, across)) for pick in picks))
-        chart = selection.chart(along)
-        drawings.append(chart_svg(chart, sorted(points), selection.ends, f"at {across} {places}"))
-    drawings += map(grid_svg, selection.grids())
-    # Three drawings fill a row. Four go two by two, with the heat maps side by side.
-    least = "272px" if len(drawings) == 3 else "max(272px,40%)"
-    layout = f"grid-template-columns:repeat(auto-fit,minmax({least},1fr));justify-items:center"
-    corpus = f'<span style="opacity:.75;margin-left:auto">{html.escape(selection.corpus)}</span>'
+        chart, note = selection.chart(along), f"{across} {places}"
+        drawings.append(chart_svg(chart, sorted(points), selection.ends, note, width))
+    drawings += (grid_svg(grid, width) for grid in selection.grids())
+    layout = f"grid-template-columns:repeat(auto-fit,minmax({0.8 * width:.0f}px,1fr))"
     legend = levels_html(selection.levels, selection.metric)
     return _block(
         "".join(_headline(*pair, selection) for pair in zip(picks, CURVE_COLOURS))
         + f'<div style="display:grid;{layout};gap:6px;margin-top:6px">{"".join(drawings)}</div>'
-        + f'<div style="display:flex;flex-wrap:wrap;font-size:12px">{legend}{corpus}</div>'
+        + f'<div style="display:flex;flex-wrap:wrap;font-size:12px">{legend}</div>'
     )
 
 # %% ../../nbs/viz/panes.ipynb #bb60bb6a
@@ -101,7 +103,7 @@ def sentence_html(selection: Selection, view: str, sentence: Sentence, gold: boo
     kind, picture = SENTENCE_VIEWS[view], ""
     if predictions := selection.predictions(kind, sentence):
         if view == "arcs":
-            rule = selection.picks[0].run.labels["punctuation"]
+            rule = selection.punctuation(sentence)
             picture = arcs_html(sentence, predictions, punctuation=rule, gold=gold)
         else:
             draw = depths_html if view == "depths" else distances_html

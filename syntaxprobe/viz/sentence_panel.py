@@ -63,6 +63,7 @@ class SentencePanel:
         is_sorted = self.controls.order.value == "worst"
         sorting = (selection.picks[0].run, selection.metric) if is_sorted else None
         if (listing := (id(corpus), query, sorting)) != self._listing:
+            self.pane.value = note_html("Listing the sentences…")
             scores = self._exploration.sentence_scores(selection) if is_sorted else None
             offer(
                 self.controls.listed, list_sentences(corpus, query, scores, selection.metric), None

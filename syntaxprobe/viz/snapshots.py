@@ -59,7 +59,7 @@ def sentence_figure(selection: Selection, view: str, sentence: Sentence, gold: b
     if not (predictions := selection.predictions(kind, sentence)):
         raise InputError(" ".join(missing_probes(selection.picks, kind)))
     if view == "arcs":
-        rule = selection.picks[0].run.labels["punctuation"]
+        rule = selection.punctuation(sentence)
         return plot_arcs(sentence, predictions, punctuation=rule, gold=gold)
     return (plot_depths if view == "depths" else plot_distances)(sentence, predictions, gold=gold)
 

@@ -8,14 +8,15 @@ __all__ = ['CURVE_COLOURS', 'chart_svg', 'levels_html', 'grid_svg']
 # %% ../../nbs/viz/svg_charts.ipynb #dfd7858a
 import html
 import math
-from collections.abc import Callable, Iterable, Iterator, Sequence
+import re
+from collections.abc import Callable, Iterator, Sequence
 from itertools import cycle
 
 from matplotlib import colormaps
 from matplotlib.colors import to_hex
 from matplotlib.ticker import MaxNLocator
 
-from ..experiments.tables import PERCENTAGES
+from ..experiments.tables import METRIC_NAMES, PERCENTAGES
 from .curves import AXIS_LABELS, Chart, Curve
 from .grids import GRID_COLOURS, Grid
 from .markup import BLUE, INK, RED, heading, svg, text, tooltip
@@ -23,8 +24,7 @@ from .views import shown_word
 
 # %% ../../nbs/viz/svg_charts.ipynb #95a9f141
 CURVE_COLOURS = (BLUE, RED)
-_WIDTH, _HEIGHT = 340, 222
-_LEFT, _RIGHT, _TOP, _BOTTOM = 34, 330, 30, 186  # The edges of the plotting area
+_HEIGHT, _LEFT, _TOP, _BOTTOM = 222, 34, 30, 186  # The last three are edges of the plotting area.
 _SMALL = 'font-size="11" opacity=".7"'
 _DASHES = ("6 4", "1.5 3", "8 3 1.5 3", "3 2", "12 4")
 _Scale = Callable[[float], float]
@@ -45,10 +45,13 @@ def _number(metric: str, value: float) -> str:
     return f"{value:.1f}" if metric in PERCENTAGES else f"{value:.3f}"
 
 
-def _x_axis(title: str, points: Sequence[int], x: _Scale, middle: float) -> Iterator[str]:
-    for point in points[:: 1 + len(points) // 14]:
-        yield text(x(point), _BOTTOM + 15, str(point), f'{_SMALL} text-anchor="middle"')
-    yield text(middle, _BOTTOM + 31, title, f'{_SMALL} text-anchor="middle"')
+def _x_axis(title: str, points: Sequence[int], x: _Scale, right: float) -> Iterator[str]:
+    free = 0.0  # Where the next label may start
+    for point in points[:: math.ceil(18 * len(points) / (right - _LEFT))]:
+        if x(point) - (half := 3.2 * len(str(point))) > free:
+            yield text(x(point), _BOTTOM + 15, str(point), f'{_SMALL} text-anchor="middle"')
+            free = x(point) + half + 1
+    yield text((_LEFT + right) / 2, _BOTTOM + 31, title, f'{_SMALL} text-anchor="middle"')
 
 
 def _level(path: str, dash: str) -> str:
@@ -82,25 +85,27 @@ def chart_svg(
     points: Sequence[int],  # The layers or ranks on the axis, in order
     ends: tuple[float, float],  # Of the axis of scores
     note: str = "",
+    width: int = 340,
 ) -> str:
     "What `draw_chart` shows, with no legend."
     warp: _Scale = math.log2 if chart.along == "rank" else float
-    along = _scale(warp(points[0]), warp(points[-1]), _LEFT + 10, _RIGHT - 10)
+    right = width - 6
+    along = _scale(warp(points[0]), warp(points[-1]), _LEFT + 8, right - 8)
     y, title = _scale(*ends, _BOTTOM, _TOP), f"{AXIS_LABELS[chart.metric]} by {chart.along}"
 
     def x(point: float) -> float:
         return along(warp(point))
 
-    parts = [heading(_LEFT, 2, title, note)]
+    parts = [heading(_LEFT, 2, f"{METRIC_NAMES[chart.metric]} by {chart.along}", note)]
     for tick in _ticks(*ends):
-        parts.append(f'<path d="M{_LEFT} {y(tick):.1f}H{_RIGHT}" stroke="{INK}" opacity=".1"/>')
+        parts.append(f'<path d="M{_LEFT} {y(tick):.1f}H{right}" stroke="{INK}" opacity=".1"/>')
         parts.append(text(_LEFT - 6, y(tick) + 4, f"{tick:g}", f'{_SMALL} text-anchor="end"'))
-    parts += _x_axis(chart.along.capitalize(), points, x, (_LEFT + _RIGHT) / 2)
+    parts += _x_axis(chart.along.capitalize(), points, x, right)
     for level, dash in zip(chart.levels.values(), cycle(_DASHES)):
-        parts.append(_level(f"M{_LEFT} {y(level):.1f}H{_RIGHT}", dash))
+        parts.append(_level(f"M{_LEFT} {y(level):.1f}H{right}", dash))
     for line, colour in zip(chart.curves, cycle(CURVE_COLOURS)):
         parts += _curve(line, chart.metric, colour, x, y)
-    return svg(_WIDTH, _HEIGHT, title, parts)
+    return svg(width, _HEIGHT, title, parts)
 
 
 def levels_html(levels: dict[str, float], metric: str) -> str:
@@ -115,32 +120,33 @@ def levels_html(levels: dict[str, float], metric: str) -> str:
 
 # %% ../../nbs/viz/svg_charts.ipynb #04e29bcc
 _SHADES = [to_hex(colormaps[GRID_COLOURS](shade)) for shade in range(256)]
-_GRID_RIGHT = _RIGHT - 36  # Leaves room for the colour bar
+_OWNER = re.compile(r"^[\w.-]+/")  # Of a model on the hub, for which a heading has no room
 
 
-def _colour_bar(ends: tuple[float, float], levels: Iterable[tuple[str, float]]) -> Iterator[str]:
-    x, y, step = _GRID_RIGHT + 8, _scale(*ends, _BOTTOM, _TOP), (_BOTTOM - _TOP) / 32
+def _colour_bar(x: float, ends: tuple[float, float], levels: dict[str, float]) -> Iterator[str]:
+    y, step = _scale(*ends, _BOTTOM, _TOP), (_BOTTOM - _TOP) / 32
     for place, shade in enumerate(_SHADES[::-8]):
         yield f'<path d="M{x} {_TOP + place * step:.1f}h9V{_BOTTOM}h-9z" fill="{shade}"/>'
-    for name, level in levels:
+    for name, level in levels.items():
         notch = f'd="M{x} {y(level):.1f}h9" stroke="#fff" stroke-width="1.5"'
         yield f"<path {notch}>{tooltip(name)}</path>"
     for tick in _ticks(*ends):
         yield text(x + 13, y(tick) + 4, f"{tick:g}", _SMALL)
 
 
-def grid_svg(grid: Grid) -> str:
+def grid_svg(grid: Grid, width: int = 340) -> str:
     "What `draw_grid` shows."
-    width, height = (_GRID_RIGHT - _LEFT) / len(grid.layers), (_BOTTOM - _TOP) / len(grid.ranks)
-    lefts = {layer: _LEFT + i * width for i, layer in enumerate(grid.layers)}
+    right = width - 44  # Leaves room for the colour bar
+    pitch, height = (right - _LEFT) / len(grid.layers), (_BOTTOM - _TOP) / len(grid.ranks)
+    lefts = {layer: _LEFT + i * pitch for i, layer in enumerate(grid.layers)}
     tops = {rank: _BOTTOM - (i + 1) * height for i, rank in enumerate(grid.ranks)}
     shade = _scale(*grid.ends, 0, 255)
 
     def box(layer: int, rank: int) -> str:
         corner = f'x="{lefts[layer] + 0.5:.1f}" y="{tops[rank] + 0.5:.1f}"'
-        return f'{corner} width="{width - 1:.1f}" height="{height - 1:.1f}" rx="1.5"'
+        return f'{corner} width="{pitch - 1:.1f}" height="{height - 1:.1f}" rx="1.5"'
 
-    parts = [heading(_LEFT, 2, "Layer × rank", shown_word(grid.label))]
+    parts = [heading(_LEFT, 2, "Layer × rank", shown_word(_OWNER.sub("", grid.label)))]
     for rank, top in tops.items():
         parts.append(
             text(_LEFT - 6, top + height / 2 + 4, str(rank), f'{_SMALL} text-anchor="end"')
@@ -158,7 +164,6 @@ def grid_svg(grid: Grid) -> str:
             f'{frame} stroke="#fff" stroke-width="4.5"/>',
             f'{frame} stroke="#111" stroke-width="2"/>',
         ]
-    middle = (_LEFT + _GRID_RIGHT) / 2
-    parts += _x_axis("Layer", grid.layers, lambda k: lefts[int(k)] + width / 2, middle)
-    parts += _colour_bar(grid.ends, grid.levels.items())
-    return svg(_WIDTH, _HEIGHT, f"{AXIS_LABELS[grid.metric]} of {grid.label}", parts)
+    parts += _x_axis("Layer", grid.layers, lambda k: lefts[int(k)] + pitch / 2, right)
+    parts += _colour_bar(right + 8, grid.ends, grid.levels)
+    return svg(width, _HEIGHT, f"{AXIS_LABELS[grid.metric]} of {grid.label}", parts)
