@@ -1,8 +1,10 @@
 """Notebooks as Quarto should see them: nbdev's processing, but with no cell executed."""
 
 import re
+from base64 import b64decode
 from collections import defaultdict
 from collections.abc import Callable
+from io import BytesIO
 from itertools import groupby
 from pathlib import Path
 from typing import Any
@@ -11,6 +13,7 @@ from fastcore.nbio import mk_cell, read_nb
 from nbdev import processors
 from nbdev.frontmatter import FrontmatterProc
 from nbdev.process import NBProcessor
+from PIL import Image
 
 import syntaxprobe
 from scripts.definitions import (
@@ -51,6 +54,15 @@ def _make_static(cell: Any) -> None:
             output["data"] = {"text/markdown": f"``````{{=html}}\n{html}\n``````"}
 
 
+def _size_pictures(cell: Any) -> None:
+    "Show a plot at 100 pixels an inch. nbdev stores it at twice that, and drops its size."
+    for output in cell.get("outputs", []):
+        if encoded := output.get("data", {}).get("image/png"):
+            picture = Image.open(BytesIO(b64decode("".join(encoded))))
+            dpi = picture.info.get("dpi", [100])[0]
+            output["metadata"] = {"image/png": {"width": round(picture.width * 100 / dpi)}}
+
+
 class Pages:
     "Every notebook under a folder, by its path there."
 
@@ -83,7 +95,7 @@ class Pages:
         notebook = self.notebooks[page]
         notebook.cells = [new for cell in notebook.cells for new in self._expand(cell, page)]
         steps = [FrontmatterProc, processors.populate_language, processors.strip_ansi]
-        steps += [processors.hide_line, processors.rm_export, _make_static]
+        steps += [processors.hide_line, processors.rm_export, _make_static, _size_pictures]
         NBProcessor(nb=notebook, procs=steps, rm_directives="quarto").process()
         for cell in notebook.cells:
             if cell.cell_type == "markdown":
@@ -111,11 +123,17 @@ class Pages:
             rows.append(f"| {section} | {', '.join(links)} |")
             entries.append(f"## {section}\n\n")
             for found in members:
-                note = (
-                    f"Explanation, examples and source: [{self.titles[found.page]}](/{found.page})."
-                )
+                note = self._pointers(found)
                 entries.append(document(found, self.classes, inherited=True, note=note))
         return "\n".join(rows) + "\n\n" + "".join(entries)
+
+    def _pointers(self, found: Definition) -> str:
+        "Where to read on: the definition's own page, and the class of ours that it returns."
+        note = f"Explanation, examples and source: [{self.titles[found.page]}](/{found.page})."
+        returned = getattr(getattr(found.node, "returns", None), "id", None)
+        return note + (
+            f" For what it returns, see `{returned}`." if returned in self.classes else ""
+        )
 
     def _link(self, match: re.Match[str], page: str) -> str:
         "Link a name to its entry, unless it is a plain word such as `parse`."

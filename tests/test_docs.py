@@ -102,7 +102,16 @@ def test_tutorial_stands_alone(path):
     code = "\n".join("".join(cell["source"]) for cell in cells)
     assert not re.search(r"(from|import) (syntaxprobe\.|nbdev|pytest)|\.\./", code)
     assert set(re.findall(r"\bsp\.(\w+)", code)) <= set(sp.__all__)
-    assert any(cell["outputs"] for cell in cells) and "widgets" not in notebook["metadata"]
     for cell in cells:
         is_solution = "".join(cell["source"]).startswith("# Solution")
         assert cell["metadata"].get("jupyter", {}).get("source_hidden", False) == is_solution
+
+
+@pytest.mark.parametrize("folder", ["tutorials", "explore", "papers"])
+def test_guides_store_their_outputs(pages, folder):
+    """The site runs nothing, so a notebook that was saved without outputs makes a blank page."""
+    guides = {page: nb for page, nb in pages.notebooks.items() if page.startswith(f"{folder}/")}
+    assert guides
+    for page, notebook in guides.items():
+        assert any(cell.get("outputs") for cell in notebook.cells), f"run nbs/{page} and save it"
+        assert "widgets" not in notebook.metadata, f"nbs/{page} holds widget state"
