@@ -1,5 +1,6 @@
 """Drawings of a sentence show what the metrics count, and the words as they were typed."""
 
+import io
 import re
 import shutil
 import string
@@ -11,6 +12,7 @@ import matplotlib
 import numpy as np
 import pytest
 from matplotlib.backends.backend_agg import FigureCanvasAgg
+from matplotlib.image import imread
 from matplotlib.text import Text
 from scipy.sparse.csgraph import minimum_spanning_tree
 from scipy.stats import spearmanr
@@ -239,3 +241,17 @@ def test_a_line_too_long_for_tex_is_refused():
     view = arc_view(["w" * 40] * 100, np.zeros((100, 100)), "keep", gold=False)
     with pytest.raises(sp.InputError, match="too long for TeX"):
         view_tikz(view)
+
+
+@pytest.mark.parametrize("plot", ["plot_arcs", "plot_depths", "plot_distances"])
+def test_a_tight_crop_cuts_nothing_off(plot):
+    """Jupyter's inline back end crops every figure so."""
+    values = np.arange(3.0) if plot == "plot_depths" else 1 - np.eye(3)
+    figure = getattr(sp, plot)(["Otters", "swim", "fast"], values)
+
+    def ink(**options):
+        figure.savefig(buffer := io.BytesIO(), format="png", **options)
+        buffer.seek(0)
+        return (1 - imread(buffer)[..., :3]).sum()
+
+    assert ink(bbox_inches="tight") == pytest.approx(ink(), rel=0.01)
