@@ -17,9 +17,9 @@ from wcwidth import wcswidth
 import syntaxprobe as sp
 from syntaxprobe.corpora.sentences import find_fault
 from syntaxprobe.corpora.trees import tree_depths, tree_distances
+from syntaxprobe.experiments import origins
 from syntaxprobe.metrics.rooting import decode_heads
 from syntaxprobe.viz.terminal import tree_text
-from syntaxprobe.workflows import parse as workflow
 
 TEXT = "The otter didn't eat (much) fish. It slept!"
 WORDS = [
@@ -171,8 +171,8 @@ def test_the_probes_name_a_model_that_loads_once(results, tiny_bert, tmp_path, m
 
     shutil.copytree(tiny_bert, tmp_path / tiny_bert.name)
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr(workflow, "load_encoder", load_encoder)
-    workflow._load.cache_clear()
+    monkeypatch.setattr(origins, "load_encoder", load_encoder)
+    origins._load.cache_clear()
     for layer in (1, 2):
         sp.parse("It slept!", layer=layer, probes=results)
     assert loads == [tiny_bert.name]

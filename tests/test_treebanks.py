@@ -8,6 +8,8 @@ import pytest
 
 import syntaxprobe as sp
 from syntaxprobe.corpora.punctuation import find_punctuation
+from syntaxprobe.experiments.origins import find_treebank
+from syntaxprobe.experiments.shipped import shipped_results
 
 
 def sentences(prefix, count):
@@ -190,3 +192,13 @@ def test_real_releases_pass_their_checksums(shared, publish, name, repository, v
     files = {path.stem: gzip.decompress(path.read_bytes()) for path in folder.glob("*.gz")}
     publish(repository, version, files)
     assert sp.load_treebank(f"ud:{name}").test == sp.read_treebank(next(folder.glob("*test*")))
+
+
+def test_the_shipped_results_find_their_treebank(shared, publish, ewt):
+    """The explorer needs it to train a cell that was shipped without its probe."""
+    folder = shared / "data" / "ud-english-ewt"
+    files = {path.stem: gzip.decompress(path.read_bytes()) for path in folder.glob("*.gz")}
+    publish("ud_english-ewt", "2.16", files)
+    cell = shipped_results().cell("distance")
+    assert find_treebank(cell) is None
+    assert find_treebank(cell, download=True) == ewt

@@ -117,6 +117,8 @@ def find_treebank(
     record = cell.record["corpus"]
     if found := cell.treebank or (given and _as_trained(given, record)):
         return found
-    if record["name"] == "sample" or (download and record["name"].startswith("ud:")):
-        return _as_trained(load_treebank(record["name"]), record)
+    # A folder such as UD_English-EWT is named after the treebank that it holds.
+    name = re.sub(r"(?i)^ud[-_](?=[a-z_]+-[a-z\d]+$)", "ud:", record["name"])
+    if name == "sample" or (download and name.startswith("ud:")):
+        return _as_trained(load_treebank(name), record)
     return None

@@ -93,7 +93,7 @@ class Reproduction:
         plot, kind, example, names = recipes[number]
         rows = [next(row for row in self.rows if row.name == name) for name in names]
         figure: Figure = plot(
-            self.examples[example], {r.name: r.predictions[kind][example] for r in rows}
+            self.examples[example], {r.label: r.predictions[kind][example] for r in rows}
         )
         return figure
 

@@ -76,6 +76,12 @@ class Row(NamedTuple):
     rank: int
     predictions: dict[str, list[Array]]  # By kind of probe, for the example sentences
 
+    @property
+    def label(self) -> str:
+        "Its name in a figure, where a baseline that is not the paper's must say so."
+        is_stand_in = self.name in BASELINES and self.family != "ELMo"
+        return f"{self.name} over {self.family}" if is_stand_in else self.name
+
 
 def rank_curve_row(rows: Sequence[Row], family: str) -> Row:
     "The row whose layer has a model's rank curve, as in the paper's Figure 5."
