@@ -27,9 +27,11 @@ check: $(READY)  ## Lint, check types, and check that generated files match the 
 verify: $(READY)  ## Check quality on real models and corpora
 	$(BIN)/pytest -m verify -s
 
-bench: $(READY)  ## Measure speed and memory; run it on a quiet machine
+bench: $(READY) allennlp  ## Measure speed and memory; run it on a quiet machine
 	$(BIN)/python -m benchmarks.probing
 	$(BIN)/python -m benchmarks.explorer
+	$(BIN)/python -m benchmarks.drawing
+	$(BIN)/python -m benchmarks.elmo
 
 export: $(READY)  ## Write syntaxprobe/ and README.md from the notebooks
 	PATH="$(CURDIR)/$(BIN):$$PATH" bash .ci/generate

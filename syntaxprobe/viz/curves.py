@@ -126,6 +126,10 @@ def _label_axes(axes: Axes, along: str, metric: str, points: list[int]) -> None:
     if along == "rank":
         axes.set_xscale("log", base=2)
         axes.minorticks_off()
+        if len(points) > 9:  # Their labels would collide.
+            points = [
+                4**power for power in range(10) if points[0] <= 4**power <= points[-1]
+            ] or points
     if along == "rank" or len(points) < 3:
         axes.set_xticks(points, [str(point) for point in points])
     else:
