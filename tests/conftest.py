@@ -80,6 +80,12 @@ def bert():
 
 
 @pytest.fixture(scope="session")
+def ewt_dev_vectors(ewt):
+    """Layer 7 of BERT-base in float32, as the 2019 code had it."""
+    return sp.load_encoder("google-bert/bert-base-cased", precision="float32").embed(ewt.dev, 7)
+
+
+@pytest.fixture(scope="session")
 def tiny_bert(tmp_path_factory):
     """The folder of a random BERT, 3 blocks deep and 32 wide, with the real tokenizer."""
     folder = tmp_path_factory.mktemp("models") / "tiny-bert"

@@ -97,15 +97,17 @@ def test_linear_on_ewt(ewt, punctuation, correct, total, sentence_mean):
         ("depth", {"root_accuracy": "dev.root_acc", "nspr": "dev.spearmanr-5_50-mean"}),
     ],
 )
-def test_parity_with_the_2019_code(shared, ewt, bert, kind, files):
+def test_parity_with_the_2019_code(shared, ewt, ewt_dev_vectors, kind, files):
     """Checks reading, alignment, layer numbering, the cache and the metrics at once."""
     oracle = shared / "oracle" / kind
-    probe, vectors = sp.load_probe(oracle / "predictor.params", kind=kind), bert.embed(ewt.dev, 7)
+    probe, vectors = sp.load_probe(oracle / "predictor.params", kind=kind), ewt_dev_vectors
     stored = torch.load(oracle / "predictor.params", weights_only=True)["proj"]
     assert (probe.matrix_ == stored.T.numpy()).all()
 
     expected = {name: float((oracle / file).read_text().split()[0]) for name, file in files.items()}
     assert probe.evaluate(vectors, ewt.dev, "ptb") == pytest.approx(expected, abs=0.001)
+    halved = [words.astype(np.float16) for words in vectors]  # As the cache has them by default
+    assert probe.evaluate(halved, ewt.dev, "ptb") == pytest.approx(expected, abs=0.001)
     by_length = {int(n): mean for n, mean in np.loadtxt(oracle / "dev.spearmanr") if n > 1}
     found = spearman_by_length(probe.score_sentences(vectors, ewt.dev, "ptb"))
     assert found == pytest.approx(by_length, abs=0.002)

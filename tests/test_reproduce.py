@@ -61,10 +61,10 @@ def test_the_shipped_run_has_every_curve():
 
 
 @pytest.mark.parametrize("kind", ["distance", "depth"])
-def test_shipped_probes_earn_their_recorded_scores(bert, ewt, kind):
+def test_shipped_probes_earn_their_recorded_scores(ewt, ewt_dev_vectors, kind):
     results = sp.load_reproduction("structural-probe").results
-    cell = results.cell(kind, model=bert.name, layer=7, rank=128)
-    found = cell.probe.evaluate(bert.embed(ewt.dev, 7), ewt.dev, "ptb")
+    cell = results.cell(kind, model="google-bert/bert-base-cased", layer=7, rank=128)
+    found = cell.probe.evaluate(ewt_dev_vectors, ewt.dev, "ptb")
     assert found == pytest.approx(cell.values["dev"], abs=0.001)
 
 
