@@ -7,11 +7,12 @@ __all__ = ['HEADING', 'Sheet']
 
 # %% ../../nbs/viz/sheets.ipynb #46bd6665
 from collections.abc import Sequence
+from typing import cast
 
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
-from matplotlib.transforms import Affine2D, Bbox, ScaledTranslation
+from matplotlib.transforms import Affine2D, Affine2DBase, Bbox, ScaledTranslation
 
 from .figures import GREY, INK, new_figure
 from .fonts import Lettering
@@ -29,7 +30,8 @@ class Sheet:
         self.figure.set_layout_engine("none")
         self._y, self._width, self._height = 0.0, 0.0, 0.0
         self._boxes: list[tuple[Axes, Bbox]] = []
-        corner = ScaledTranslation(0, 1, self.figure.transFigure)
+        # Unlike the figure's box, its transform follows a crop by `bbox_inches="tight"`.
+        corner = ScaledTranslation(0, 1, cast(Affine2DBase, self.figure.transFigure))
         inches = Affine2D().translate(_MARGIN, _MARGIN).scale(1 / 72, -1 / 72)
         self._points = inches + self.figure.dpi_scale_trans + corner
 
