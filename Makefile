@@ -13,9 +13,10 @@ lab: $(READY)  ## Open the explorer notebooks in JupyterLab
 		--LabApp.default_url=/lab/tree/explore/layers.ipynb
 
 # The notebooks get a cache of their own, so that no stored result can stand in for a run.
+# One worker imports torch once, and exits without a minute spent tidying a shell for each.
 test: $(READY)  ## Run the notebooks and the tests
 	cache=$$(mktemp -d) && trap 'rm -rf "$$cache"' EXIT && \
-		SYNTAXPROBE_CACHE=$$cache SYNTAXPROBE_QUIET=1 $(BIN)/nbdev-test --n-workers 0
+		SYNTAXPROBE_CACHE=$$cache SYNTAXPROBE_QUIET=1 $(BIN)/nbdev-test --n-workers 1
 	$(BIN)/pytest
 
 check: $(READY)  ## Lint, check types, and check that generated files match the notebooks
