@@ -8,6 +8,7 @@ READY := .venv/.ready
 demo: $(READY)  ## Probe every layer of BERT-base on the sample treebank
 	$(BIN)/syntaxprobe demo
 
+# In a container the user is often root, whom Jupyter refuses unless told.
 lab: $(READY)  ## Open the explorer notebooks in JupyterLab
 	PATH="$(CURDIR)/$(BIN):$$PATH" $(BIN)/jupyter lab nbs \
 		--LabApp.default_url=/lab/tree/explore/layers.ipynb
