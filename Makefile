@@ -10,7 +10,7 @@ demo: $(READY)  ## Probe every layer of BERT-base on the sample treebank
 
 # In a container the user is often root, whom Jupyter refuses unless told.
 lab: $(READY)  ## Open the explorer notebooks in JupyterLab
-	PATH="$(CURDIR)/$(BIN):$$PATH" $(BIN)/jupyter lab nbs \
+	PATH="$(CURDIR)/$(BIN):$$PATH" $(BIN)/jupyter lab nbs $$([ "$$(id -u)" != 0 ] || echo --allow-root) \
 		--LabApp.default_url=/lab/tree/explore/layers.ipynb
 
 # The notebooks get a cache of their own, so that no stored result can stand in for a run.
