@@ -30,7 +30,7 @@ from syntaxprobe.encoders.shards import (
 from .space import make_room, vectors_folder
 from .vectors import Source, Vectors, largest_magnitude
 
-# %% ../../nbs/encoders/cache.ipynb #bd37936d
+# %% ../../nbs/encoders/cache.ipynb #df3494ab
 _GROUP_BYTES = 256 << 20  # What a group's float32 vectors may take in memory
 _GROUP_WORDS = 16_384
 
@@ -83,7 +83,7 @@ class CachedEncoder(ABC):
 
     def embed(self, sentences: Sentences, layer: int) -> Vectors:
         "A `(words, width)` float32 array for each sentence, from the cache where it has them."
-        layer, corpus = check_layer(self, layer), word_lists(sentences)
+        layer, corpus = check_layer(self, layer), self._inputs(sentences)
         if not corpus:
             return Vectors(np.zeros((0, self.widths[layer]), dtype=np.float32), [])
         shards, keys = self._shards(), self._keys(corpus)
@@ -104,7 +104,7 @@ class CachedEncoder(ABC):
         "Fill the cache with `layers` for several corpora, in one pass of the model."
         wanted = sorted({check_layer(self, layer) for layer in layers})
         shards = self._shards()
-        groups, in_use = self._plan(shards, [word_lists(corpus) for corpus in corpora], wanted)
+        groups, in_use = self._plan(shards, [self._inputs(corpus) for corpus in corpora], wanted)
         if not groups:
             return
         size = sum(group.words * self._row_bytes(group.layers, self.precision) for group in groups)
@@ -131,6 +131,10 @@ class CachedEncoder(ABC):
 
     def _shards(self) -> Shards:
         return Shards(vectors_folder() / self.fingerprint())
+
+    def _inputs(self, sentences: Sentences) -> list[list[str]]:
+        "The sentences as `_keys`, `costs` and `encode` take them."
+        return word_lists(sentences)
 
     def _keys(self, corpus: list[list[str]]) -> list[str]:
         return [fingerprint(words) for words in corpus]

@@ -5,22 +5,37 @@
 # %% auto #0
 __all__ = ['ElmoEncoder', 'StatefulElmoEncoder', 'load_elmo']
 
-# %% ../../nbs/encoders/elmo.ipynb #725531a8
+# %% ../../nbs/encoders/elmo.ipynb #0c400f3d
 from collections.abc import Sequence
+from dataclasses import asdict
 from typing import Any
+
+import numpy as np
 
 from ..core.devices import choose_device
 from ..core.errors import InputError, check_choice
-from ..core.files import Array
+from ..core.files import Array, fingerprint
 from ..corpora.sentences import Sentences
 from .cache import CachedEncoder
 from .elmo_allennlp import AllennlpElmo, find_allennlp
-from .elmo_files import find_elmo
+from .elmo_files import ElmoOptions, find_elmo, parse_options
 from .elmo_model import Elmo
 from .streams import State, StreamEncoder
 from .vectors import Vectors
 
-# %% ../../nbs/encoders/elmo.ipynb #369dbeb2
+# %% ../../nbs/encoders/elmo.ipynb #968dd4b3
+def _initial_weights(options: ElmoOptions, seed: int) -> dict[str, Array]:
+    "Weights before training: each matrix keeps the size of its input, and highways start shut."
+    rng, weights = np.random.default_rng(seed), {}
+    for name, shape in options.shapes().items():
+        if len(shape) == 1:
+            weights[name] = np.full(shape, -2 if name.endswith("b_carry") else 0, np.float32)
+        else:
+            inputs = 1 if name == "char_embed" else int(np.prod(shape[:-1]))
+            weights[name] = rng.standard_normal(shape, dtype=np.float32) * inputs**-0.5
+    return weights
+
+
 class ElmoEncoder(CachedEncoder):
     "ELMo, with every sentence read from zero states. `load_encoder` makes one."
 
@@ -43,6 +58,16 @@ class ElmoEncoder(CachedEncoder):
         rows = self.model.read_apart(sentences, depth=max(layers))
         return {layer: rows[layer] for layer in layers}
 
+    def with_random_weights(self, seed: int, name: str) -> "ElmoEncoder":
+        "This encoder before training. It runs in PyTorch, whatever the back end."
+        if isinstance(self.model, Elmo):
+            options, device = self.model.options, self.model.device
+        else:
+            options, device = parse_options(self.model.tree), choose_device("cpu")
+        weights = _initial_weights(options, seed)
+        mark = fingerprint(asdict(options), *weights.values())
+        return ElmoEncoder(Elmo(options, weights, device), name, self.widths, self.precision, mark)
+
 
 class StatefulElmoEncoder(StreamEncoder):
     "ELMo, with its states carried from each sentence of a corpus to the next."
@@ -60,6 +85,10 @@ class StatefulElmoEncoder(StreamEncoder):
     def context_free(self, sentences: Sentences) -> Vectors:
         "Layer 0, without running the LSTMs."
         return self.stateless.embed(sentences, 0)
+
+    def with_random_weights(self, seed: int, name: str) -> "StatefulElmoEncoder":
+        "This encoder before training."
+        return StatefulElmoEncoder(self.stateless.with_random_weights(seed, name))
 
 # %% ../../nbs/encoders/elmo.ipynb #23adfe2a
 def load_elmo(

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['Pieces', 'split_into_pieces', 'split_as_in_2019', 'special_tokens', 'windows']
 
-# %% ../../nbs/encoders/pieces.ipynb #c4693c53
+# %% ../../nbs/encoders/pieces.ipynb #8cb0f69f
 from bisect import bisect_left, bisect_right
 from collections.abc import Sequence
 from itertools import accumulate, pairwise
@@ -13,8 +13,9 @@ from typing import Any, NamedTuple
 
 from ..core.errors import InputError
 from ..corpora.punctuation import restore_brackets
+from ..corpora.surface import Surface
 
-# %% ../../nbs/encoders/pieces.ipynb #21584d2c
+# %% ../../nbs/encoders/pieces.ipynb #c8ac0df2
 class Pieces(NamedTuple):
     "A sentence as the model reads it, without special tokens."
 
@@ -23,13 +24,20 @@ class Pieces(NamedTuple):
     dropped: int  # How many words had no piece, and were given the unknown one
 
 
-def _owners(words: Sequence[str], offsets: Sequence[tuple[int, int]]) -> list[range]:
+def _as_shown(words: Sequence[str]) -> Surface:
+    if isinstance(words, Surface):
+        return words
+    shown = [restore_brackets(word) for word in words]
+    starts = accumulate((len(word) + 1 for word in shown), initial=0)
+    return Surface(shown, " ".join(shown), [(s, s + len(w)) for s, w in zip(starts, shown)])
+
+
+def _owners(words: Surface, offsets: Sequence[tuple[int, int]]) -> list[range]:
     "The words that each piece covers."
-    ends = [end - 1 for end in accumulate(len(word) + 1 for word in words)]
-    starts = [end - len(word) for end, word in zip(ends, words)]
+    starts, ends = zip(*words.spans)
     firsts = [min(bisect_right(ends, start), len(words) - 1) for start, _ in offsets]
     return [
-        range(first, max(first + 1, bisect_left(starts, end)))
+        range(first, bisect_left(starts, max(end, starts[first] + 1)))
         for first, (_, end) in zip(firsts, offsets)
     ]
 
@@ -62,15 +70,13 @@ def _unknown_id(tokenizer: Any) -> int:
 
 def split_into_pieces(tokenizer: Any, sentences: Sequence[Sequence[str]]) -> list[Pieces]:
     "Tokenise each sentence as running text."
-    shown = [[restore_brackets(word) for word in words] for words in sentences]
+    shown = [_as_shown(words) for words in sentences]
     options = {"add_special_tokens": False, "verbose": False}
     unknown = _unknown_id(tokenizer)
     if not getattr(tokenizer, "is_fast", False):  # It has no offsets, so it takes a word at a time.
         spaced = [[words[0], *(" " + word for word in words[1:])] for words in shown]
         return [_join(tokenizer(words, **options)["input_ids"], unknown) for words in spaced]
-    encoded = tokenizer(
-        [" ".join(words) for words in shown], return_offsets_mapping=True, **options
-    )
+    encoded = tokenizer([words.text for words in shown], return_offsets_mapping=True, **options)
     return [
         _assemble(ids, _owners(words, offsets), len(words), unknown)
         for words, ids, offsets in zip(shown, encoded["input_ids"], encoded["offset_mapping"])

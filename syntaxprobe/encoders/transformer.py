@@ -5,10 +5,11 @@
 # %% auto #0
 __all__ = ['Transformer']
 
-# %% ../../nbs/encoders/transformer.ipynb #00406c3f
+# %% ../../nbs/encoders/transformer.ipynb #4d77cf1e
 import inspect
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
+from copy import deepcopy
 from functools import cached_property, partial
 from typing import Any
 
@@ -19,7 +20,7 @@ from ..core.devices import FastProducts
 from ..core.errors import InputError
 from ..core.files import fingerprint
 
-# %% ../../nbs/encoders/transformer.ipynb #11a083d8
+# %% ../../nbs/encoders/transformer.ipynb #7f2bd134
 class _Reached(Exception):
     "The highest layer that was asked for is known."
 
@@ -55,6 +56,21 @@ class Transformer:
             for _, tensor in sorted(self.tensors().items())
         )
         return fingerprint([fingerprint(array) for array in as_bytes])
+
+    def untrained(self, seed: int) -> nn.Module:
+        "A new module of this architecture, initialised as its authors' code does it."
+        architecture: Any = type(self.module)
+        # Drawn on the CPU, so that a seed gives the same weights on every device.
+        with torch.random.fork_rng(devices=[]), torch.device("cpu"):
+            torch.default_generator.manual_seed(seed)
+            try:
+                module: nn.Module = architecture(deepcopy(self.module.config))
+            except (TypeError, AttributeError) as error:
+                raise InputError(
+                    f"a {architecture.__name__} cannot be built from its configuration alone, so "
+                    "it cannot be given random weights"
+                ) from error
+        return module.to(next(self.module.parameters()).device).eval()
 
     def position_limit(self) -> int | None:
         "The most pieces that the model has positions for."

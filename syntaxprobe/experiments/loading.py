@@ -16,7 +16,7 @@ from ..encoders.elmo import load_elmo
 from ..encoders.elmo_files import is_elmo
 from ..encoders.protocol import Encoder
 
-# %% ../../nbs/experiments/loading.ipynb #1dcd3d0d
+# %% ../../nbs/experiments/loading.ipynb #28a36532
 def load_encoder(
     model: Any,  # A hub name, "elmo:5.5b", a folder, a live model, or a ready `Encoder`
     tokenizer: Any = None,  # A live model's tokenizer; or a name, if it is not the model's own
@@ -26,6 +26,7 @@ def load_encoder(
     pooling: str = "mean",  # Of a word's pieces; or "first" or "last"
     precision: str = "float16",  # Of the cache; or "float32"
     tokenization: str = "standard",  # Or "2019": the pieces and token types of the 2019 code
+    text: str = "words",  # Joined by spaces; or "original": as the treebank says it was written
     device: str = "auto",  # A live model stays where it is
     trust_remote_code: bool = False,
     stateful: bool = False,  # ELMo carries its states from each sentence of a corpus to the next
@@ -39,6 +40,7 @@ def load_encoder(
         "revision": revision is not None,
         "pooling": pooling != "mean",
         "tokenization": tokenization != "standard",
+        "text": text != "words",
         "trust_remote_code": trust_remote_code,
     }
     if isinstance(model, Encoder):
@@ -64,7 +66,7 @@ def load_encoder(
     _refuse(for_elmo, "a Hugging Face model")
     # `transformers` takes seconds to import, and not every encoder needs it.
     from syntaxprobe.encoders.hub import load_model, load_tokenizer, resolved_revision
-    from syntaxprobe.encoders.huggingface import HuggingFaceEncoder
+    from syntaxprobe.encoders.huggingface import ORIGINAL_MARK, HuggingFaceEncoder
 
     if isinstance(tokenizer, str | os.PathLike):
         tokenizer = load_tokenizer(_location(tokenizer), None, trust_remote_code)
@@ -73,17 +75,20 @@ def load_encoder(
         model = load_model(location, revision, trust_remote_code, device)
         if tokenizer is None:
             tokenizer = load_tokenizer(location, revision, trust_remote_code)
-        name = name or _short_name(location) + (f"@{revision}" if revision else "")
+        own_name = _short_name(location) + (f"@{revision}" if revision else "")
         revision = resolved_revision(location, revision)
     elif tokenizer is None:
         raise InputError("a live model needs its tokenizer: load_encoder(model, tokenizer)")
+    else:
+        own_name = _short_name(model.name_or_path) or type(model).__name__
     return HuggingFaceEncoder(
         model,
         tokenizer,
-        name=name or _short_name(model.name_or_path) or type(model).__name__,
+        name=name or own_name + (ORIGINAL_MARK if text == "original" else ""),
         pooling=pooling,
         precision=precision,
         tokenization=tokenization,
+        text=text,
         revision=revision,
         is_frozen=is_named,
     )
