@@ -18,3 +18,22 @@ def plant_trees(corpus, seed):
                 ancestor = sentence.heads[ancestor] - 1
         planted.append((vectors @ _ROTATION).astype(np.float32))
     return planted
+
+
+def plant_labelled_trees(corpus, seed, relations, along="words"):
+    """`plant_trees`, beside an axis for each of `relations`.
+
+    A word lies one step from the origin along its relation's axis. With `along="paths"` it lies one
+    step from its head instead, as the polar probe supposes.
+    """
+    planted = []
+    for sentence, trees in zip(corpus, plant_trees(corpus, seed)):
+        numbers = [relations.index(name.partition(":")[0]) for name in sentence.relations]
+        steps = np.eye(len(relations), dtype=np.float32)[numbers]
+
+        def path(word, steps=steps, heads=sentence.heads):
+            return steps[word] + (path(heads[word] - 1) if heads[word] else 0)
+
+        labels = steps if along == "words" else [path(word) for word in range(len(sentence))]
+        planted.append(np.hstack([trees, labels]))
+    return planted
