@@ -39,7 +39,7 @@ class Source:
         details = ", ".join(filter(None, [self.pooling and f"{self.pooling} pooling", weights]))
         return f"layer {self.layer} of {self.encoder}" + (f" ({details})" if details else "")
 
-# %% ../../nbs/encoders/vectors.ipynb #506b7f5a
+# %% ../../nbs/encoders/vectors.ipynb #0b007ff9
 class Vectors(Sequence[Array]):
     "A `(words, width)` float32 array for each sentence."
 
@@ -71,6 +71,11 @@ class Vectors(Sequence[Array]):
             return Vectors(self.rows, self.lengths[index], self.starts[index], self.source)
         start = self.starts[index]
         return self.rows[start : start + self.lengths[index]].astype(np.float32)
+
+    def row_numbers(self) -> Array:
+        "The row of every word, in order."
+        shifts = self.starts - (self.lengths.cumsum() - self.lengths)
+        return np.asarray(np.repeat(shifts, self.lengths) + np.arange(self.lengths.sum()))
 
     def padded_rows(self, indices: Sequence[int] | Array) -> Array:
         "The row numbers of some sentences, as a rectangle padded with each one's last word."
