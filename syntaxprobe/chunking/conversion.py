@@ -13,7 +13,7 @@ from dataclasses import dataclass
 from ..core.errors import InputError
 from ..corpora.bracketed import EMPTY_TAG, MAX_DEPTH, Tree
 
-# %% ../../nbs/chunking/conversion.ipynb #02f51914
+# %% ../../nbs/chunking/conversion.ipynb #55941501
 _HEAD_TAGS = {
     category: tuple(prefixes.split())
     for category, prefixes in {
@@ -59,7 +59,7 @@ def _prepare(tree: Tree, depth: int = 0) -> _Node:
     if tree.word:
         return _Node(tree.label, [])
     label = re.sub(r"(=\d+)?(-\d+)?$", "", tree.label, count=1)
-    kept = (c for c in tree.children if c.label != EMPTY_TAG or (c.word or "").startswith("*"))
+    kept = (c for c in tree.children if c.label != EMPTY_TAG or not c.word or c.word[0] == "*")
     category = re.split("[^A-Z]", label, maxsplit=1)[0]
     return _Node(label, [_prepare(child, depth + 1) for child in kept], category)
 

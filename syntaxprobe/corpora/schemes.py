@@ -56,20 +56,20 @@ def to_spans(tags: Iterable[str]) -> list[Span]:
             open_label = None
     return spans
 
-# %% ../../nbs/corpora/schemes.ipynb #235a1349
+# %% ../../nbs/corpora/schemes.ipynb #6cd51c4d
 def from_spans(
     spans: Iterable[tuple[int, int, str]], length: int, scheme: str = "iob2"
 ) -> list[str]:
     "The tags of a sentence of `length` words. The spans may not overlap."
     check_choice("scheme", scheme, SCHEMES)
-    only, first, inner, last = _PREFIXES[scheme]
-    tags, previous_end, previous_label = ["O"] * length, 0, None
+    only, first, inner, last = tuple(_PREFIXES[scheme])
+    tags, previous_end, previous_label = ["O"] * length, -1, ""
     for start, end, label in sorted(spans):
         if not 0 <= start < end <= length:
             raise InputError(f"the span ({start}, {end}) is empty or outside {length} words")
         if start < previous_end:
             raise InputError(f"the span ({start}, {end}) overlaps another, which tags cannot show")
-        prefixes = [only] if end - start == 1 else [first, *inner * (end - start - 2), last]
+        prefixes = [only] if end - start == 1 else [first, *[inner] * (end - start - 2), last]
         if scheme == "iob1" and (start, label) == (previous_end, previous_label):
             prefixes[0] = "B"
         tags[start:end] = [f"{prefix}-{label}" if label else prefix for prefix in prefixes]

@@ -39,8 +39,9 @@ class TaggedSentence:
     def __len__(self) -> int:
         return len(self.words)
 
-# %% ../../nbs/corpora/tagged.ipynb #cabc1bd0
+# %% ../../nbs/corpora/tagged.ipynb #7eeec25e
 _SPAN_TAG = re.compile(r"[A-Z]-.")
+_COMMENT = re.compile(r"#+ +\S")
 _DOCUMENT_START = "-DOCSTART-"
 
 
@@ -70,7 +71,7 @@ def _check_columns(name: str, width: int, **columns: int) -> None:
 def _is_comment(line: str, width: int, is_in_sentence: bool, last_columns: set[str]) -> bool:
     "Whether a line that starts with `#` is no row."
     if "\t" in line:
-        return bool(re.match(r"#+ +\S", line))
+        return bool(_COMMENT.match(line))
     columns = line.split()
     if len(columns) != width:
         return not is_in_sentence or bool(re.match(r"#+ +[^#]", line))
@@ -120,7 +121,7 @@ def _blocks(
             )
         block[number] = columns
 
-# %% ../../nbs/corpora/tagged.ipynb #74924971
+# %% ../../nbs/corpora/tagged.ipynb #ed7dcdeb
 def are_span_tags(tags: Iterable[str]) -> bool:
     "Whether tags mark spans, as chunks and entities do, and not single words."
     counts = Counter(tags)
@@ -166,6 +167,11 @@ def parse_tagged(
                 split_tag(tag)
             except InputError as error:
                 raise InputError(f"{name}, line {number}: {error}") from None
+    elif are_span_tags(word for sentence in sentences for word in sentence.words):
+        raise InputError(
+            f"{name}: column {word_column} holds tags; give the words' own as word_column, "
+            "and the tags' as column"
+        )
     return sentences
 
 
@@ -178,16 +184,14 @@ def read_tagged(
     "Read one file of words and tags in columns, which may be compressed. Tags stay as written."
     return parse_tagged(read_bytes(path), str(path), column, word_column=word_column)
 
-# %% ../../nbs/corpora/tagged.ipynb #267298ba
+# %% ../../nbs/corpora/tagged.ipynb #4b8455f4
 def format_columns(columns: Sequence[Sequence[str]], separator: str = "\t") -> str:
     "One sentence, given as its words and any columns of tags, with the blank line that ends it."
     rows = [separator.join(row) for row in zip(*columns, strict=True)]
     for row in rows:
-        if row.count(separator) >= len(columns) or "\n" in row or "\r" in row:
-            raise InputError(
-                f"cannot write the row {row!r:.60}: a word or tag holds a line break or "
-                f"the separator, {separator!r}"
-            )
+        is_skipped = row.startswith(_DOCUMENT_START) or ("\t" in row and _COMMENT.match(row))
+        if is_skipped or row.count(separator) >= len(columns) or "\n" in row or "\r" in row:
+            raise InputError(f"cannot write the row {row!r:.60}: it would not be read back as one")
     return "\n".join(rows) + "\n\n"
 
 

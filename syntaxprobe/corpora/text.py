@@ -23,7 +23,7 @@ from typing import Any, BinaryIO
 from ..core.errors import InputError
 from ..core.files import PathLike
 
-# %% ../../nbs/corpora/text.ipynb #1af03f0d
+# %% ../../nbs/corpora/text.ipynb #001c9f9f
 _BLOCK = 1 << 16
 _DECOMPRESSORS: dict[bytes, Callable[[Any], Any]] = {
     rb"\x1f\x8b": gzip.open,
@@ -43,8 +43,11 @@ def open_bytes(path: PathLike) -> BinaryIO:
 
 def read_bytes(path: PathLike) -> bytes:
     "The content of a user's file."
-    with open_bytes(path) as file:
-        return file.read()
+    try:
+        with open_bytes(path) as file:
+            return file.read()
+    except OSError as error:
+        raise InputError(f"{path}: {error.strerror}") from error
 
 
 class _Peeked(io.RawIOBase):
@@ -74,12 +77,13 @@ def _unpacked_blocks(stream: BinaryIO, name: str) -> Iterator[bytes]:
             if re.match(magic, source.head):
                 trouble = "the compressed file is damaged"
                 source = _Peeked(decompress(io.BufferedReader(source)))
+        yield source.read(len(source.head))
         while block := source.read(_BLOCK):
             yield block
     except _UNPACKING_ERRORS as error:
         raise InputError(f"{name}: {trouble} ({error})") from error
 
-# %% ../../nbs/corpora/text.ipynb #9f64b8b7
+# %% ../../nbs/corpora/text.ipynb #0be962d8
 def _guess_encoding(head: bytes) -> str:
     for encoding in ("utf-32-le", "utf-32-be", "utf-16-le", "utf-16-be"):
         if head.startswith("\ufeff".encode(encoding)):
@@ -101,7 +105,7 @@ def stream_text(
 ) -> Iterator[str]:
     "In blocks, the text of a file that may be compressed, in UTF-8, UTF-16 or UTF-32."
     blocks = _unpacked_blocks(stream, name)
-    head = next(blocks, b"")
+    head = next(blocks)
     if head.startswith(b"PK\x03\x04") or head[257:263] in (b"ustar\0", b"ustar "):
         raise InputError(f"{name} is an archive of files, not one text file")
     encoding = _guess_encoding(head)
