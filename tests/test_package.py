@@ -9,7 +9,7 @@ import syntaxprobe as sp
 PACKAGE = Path(sp.__file__).parent
 FOLDERS = [
     *("core", "corpora", "metrics", "training", "encoders", "probes"),
-    *("experiments", "viz", "workflows", "cli"),
+    *("tasks", "chunking", "msync", "experiments", "viz", "workflows", "cli"),
 ]
 
 

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['load_encoder']
 
-# %% ../../nbs/experiments/loading.ipynb #7c0499b2
+# %% ../../nbs/experiments/loading.ipynb #9d3e19f7
 import os
 from pathlib import Path
 from typing import Any
@@ -15,10 +15,12 @@ from ..core.files import PathLike
 from ..encoders.elmo import load_elmo
 from ..encoders.elmo_files import is_elmo
 from ..encoders.protocol import Encoder
+from ..msync.encoder import load_pretrained
+from ..msync.folders import is_pretrained
 
-# %% ../../nbs/experiments/loading.ipynb #28a36532
+# %% ../../nbs/experiments/loading.ipynb #b251708d
 def load_encoder(
-    model: Any,  # A hub name, "elmo:5.5b", a folder, a live model, or a ready `Encoder`
+    model: Any,  # A hub name, "elmo:5.5b", "msync:small", a folder, a live model or an `Encoder`
     tokenizer: Any = None,  # A live model's tokenizer; or a name, if it is not the model's own
     *,
     revision: str | None = None,  # A branch, tag or commit on the hub
@@ -31,10 +33,12 @@ def load_encoder(
     trust_remote_code: bool = False,
     stateful: bool = False,  # ELMo carries its states from each sentence of a corpus to the next
     backend: str = "torch",  # Or, for ELMo, "allennlp"
+    output_layer: bool = False,  # mSynC gets one more layer: what its softmax reads
 ) -> Any:
     "An encoder, whose `embed(sentences, layer)` gives a vector for each word."
     # Which options were given, by the kind of encoder that they suit
     for_elmo = {"stateful": stateful, "backend": backend != "torch"}
+    for_msync = {"output_layer": output_layer}
     for_transformers = {
         "tokenizer": tokenizer is not None,
         "revision": revision is not None,
@@ -44,8 +48,9 @@ def load_encoder(
         "trust_remote_code": trust_remote_code,
     }
     if isinstance(model, Encoder):
-        for_both = {"name": name is not None, "precision": precision != "float16"}
-        _refuse(for_both | for_elmo | for_transformers, f"{model.name}, which is already loaded")
+        for_all = {"name": name is not None, "precision": precision != "float16"}
+        options = for_all | for_elmo | for_msync | for_transformers
+        _refuse(options, f"{model.name}, which is already loaded")
         return model
     if isinstance(model, tuple) and len(model) == 2 and tokenizer is None:
         model, tokenizer = model
@@ -55,15 +60,20 @@ def load_encoder(
             f"a {type(model).__name__} is not an encoder; give a model's name or folder, a "
             "`transformers` model, or an object with `name`, `layers` and `embed`"
         )
-    if is_named and is_elmo(location := _location(model)):
-        _refuse(for_transformers, "ELMo")
+    location = _location(model) if is_named else ""
+    if is_named and is_pretrained(location):
+        _refuse(for_transformers | for_elmo, "ELMo-transformer or mSynC")
+        name = name or _short_name(location)
+        return load_pretrained(location, name, precision, output_layer, device)
+    if is_named and is_elmo(location):
+        _refuse(for_transformers | for_msync, "ELMo")
         marks = {"stateful": stateful, "AllenNLP": backend == "allennlp"}
         variant = ", ".join(mark for mark in marks if marks[mark])
         name = name or _short_name(location) + (f" ({variant})" if variant else "")
         return load_elmo(
             location, name, stateful=stateful, backend=backend, precision=precision, device=device
         )
-    _refuse(for_elmo, "a Hugging Face model")
+    _refuse(for_elmo | for_msync, "a Hugging Face model")
     # `transformers` takes seconds to import, and not every encoder needs it.
     from syntaxprobe.encoders.hub import load_model, load_tokenizer, resolved_revision
     from syntaxprobe.encoders.huggingface import ORIGINAL_MARK, HuggingFaceEncoder
@@ -71,7 +81,6 @@ def load_encoder(
     if isinstance(tokenizer, str | os.PathLike):
         tokenizer = load_tokenizer(_location(tokenizer), None, trust_remote_code)
     if is_named:
-        location = _location(model)
         model = load_model(location, revision, trust_remote_code, device)
         if tokenizer is None:
             tokenizer = load_tokenizer(location, revision, trust_remote_code)
