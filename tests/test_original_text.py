@@ -52,13 +52,24 @@ def test_text_comes_from_the_comment_or_else_from_the_tokens(corpus):
     assert corpus.fingerprint() == read(marks_spaces=False).fingerprint()
 
 
+@pytest.mark.parametrize("label", ["1-0", "1-7", "1-" + "9" * 5000, "1-2 x"], ids=lambda s: s[:5])
+def test_a_senseless_range_still_leaves_a_span_for_each_word(label):
+    rows = [(label, "ab", "_", "_"), ("1", "a", "0", "SpaceAfter=No"), ("2", "b", "1", "_")]
+    lines = [
+        "\t".join([number, form, *"____", head, *"__", misc]) for number, form, head, misc in rows
+    ]
+    [sentence] = parse_treebank({"a.conllu": "\n".join(lines).encode()})
+    assert len(find_surface(sentence).spans) == 2
+
+
 @pytest.mark.parametrize("family", ["bert", "gpt2", "t5"])
 def test_a_word_is_the_mean_of_the_pieces_that_cover_it(family):
     model, tokenizer = tiny_model(family)
     encoded = tokenizer(TEXT, return_offsets_mapping=True, return_special_tokens_mask=True)
     start = [tokenizer.bos_token_id] if family == "gpt2" else []
+    reader = model.get_encoder() if family == "t5" else model
     with torch.no_grad():
-        states = model(torch.tensor([start + encoded["input_ids"]]))[0][0, len(start) :].numpy()
+        states = reader(torch.tensor([start + encoded["input_ids"]]))[0][0, len(start) :].numpy()
     pieces = []
     for state, (left, right), is_special in zip(
         states, encoded["offset_mapping"], encoded["special_tokens_mask"]

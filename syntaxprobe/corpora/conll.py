@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['NOT_A_WORD', 'split_row', 'parse_treebank', 'treebank_words', 'read_treebank']
 
-# %% ../../nbs/corpora/conll.ipynb #12a69f6c
+# %% ../../nbs/corpora/conll.ipynb #a54b8812
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -15,6 +15,7 @@ from typing import NamedTuple
 from ..core.errors import InputError, warn
 from ..core.files import PathLike
 from .sentences import MAX_WORDS, Corpus, ExtraRow, Sentence, find_fault
+from .surface import tokens
 from .text import decode_lines, read_bytes
 
 # %% ../../nbs/corpora/conll.ipynb #f677ef35
@@ -127,25 +128,27 @@ def _blocks(lines: Iterable[str], name: str) -> Iterator[_Block]:
     if block.rows:
         yield block
 
-# %% ../../nbs/corpora/conll.ipynb #150acbcf
+# %% ../../nbs/corpora/conll.ipynb #875fc60a
 def _tags(column: Sequence[str]) -> list[str] | None:
     return list(column) if any(tag not in ("_", "") for tag in column) else None
 
 
-def _join_tokens(block: _Block) -> str:
-    "The text that a sentence's tokens make, with a space wherever none is forbidden."
-    tokens = [row[1] + " " * (_NO_SPACE not in row[-1]) for row in block.rows]
-    for position, label, form in block.extra_rows:
-        if "-" in label:
-            first, last = map(int, label.split("-"))
-            for word in range(position, min(position + last - first + 1, len(tokens))):
-                tokens[word] = (
-                    form + " " * (label not in block.unspaced) if word == position else ""
-                )
-    return "".join(tokens).strip()
+def _relies_on_marks(lines: Sequence[str]) -> bool:
+    "Whether a file gives its text by `SpaceAfter=No` alone, so that no mark means a space."
+    has_comments = any(line.startswith("# text =") for line in lines)
+    return not has_comments and any(_NO_SPACE in line for line in lines)
 
 
-def _sentence(block: _Block, name: str, document: str | None, marks_spaces: bool) -> Sentence:
+def _join_tokens(block: _Block, relies_on_marks: bool) -> str | None:
+    "The text that a sentence's tokens make, if its spaces are known."
+    unspaced = block.unspaced | {row[0] for row in block.rows if _NO_SPACE in row[-1]}
+    if not unspaced and not relies_on_marks:
+        return None
+    written = tokens([row[1] for row in block.rows], block.extra_rows)
+    return "".join(form + " " * (label not in unspaced) for label, form, _ in written).strip()
+
+
+def _sentence(block: _Block, name: str, document: str | None, relies_on_marks: bool) -> Sentence:
     def refusal(word: int, cause: str) -> InputError:
         return InputError(f"{name}, line {block.lines[word - 1]}: {cause}")
 
@@ -173,7 +176,7 @@ def _sentence(block: _Block, name: str, document: str | None, marks_spaces: bool
         xpos=_tags(xpos),
         relations=_tags(relations),
         id=block.metadata.get("sent_id"),
-        text=block.metadata.get("text") or (_join_tokens(block) if marks_spaces else None),
+        text=block.metadata.get("text") or _join_tokens(block, relies_on_marks),
         document=document,
         extra_rows=tuple(block.extra_rows),
     )
@@ -186,10 +189,10 @@ def parse_treebank(files: Mapping[str, bytes]) -> Corpus:
     for name, data in files.items():
         document, earlier = None, len(sentences)
         lines = decode_lines(data, name)
-        marks_spaces = any(_NO_SPACE in line and line.lstrip()[0].isdecimal() for line in lines)
+        relies_on_marks = _relies_on_marks(lines)
         for block in _blocks(lines, name):
             document = block.metadata.get("newdoc", document)
-            sentences.append(_sentence(block, name, document, marks_spaces))
+            sentences.append(_sentence(block, name, document, relies_on_marks))
             if sentences[-1].heads.count(0) > 1:
                 forests.append(f"{name}, line {block.lines[0]}")
         if len(sentences) == earlier:
