@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['open_hdf5', 'Layout', 'find_layout']
 
-# %% ../../nbs/encoders/layouts.ipynb #cbdfc7ed
+# %% ../../nbs/encoders/layouts.ipynb #b95859c6
 import json
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
@@ -17,7 +17,7 @@ import numpy as np
 
 from ..core.errors import InputError, warn
 from ..core.files import Array
-from ..corpora.sentences import Sentence, word_lists
+from ..corpora.sentences import HasWords, Sentence, word_lists
 from .pieces import split_as_in_2019
 
 # %% ../../nbs/encoders/layouts.ipynb #0c9c95d8
@@ -67,7 +67,7 @@ def _read_index(file: Any, path: Path) -> dict[str, str]:
     except (ValueError, TypeError, AttributeError, IndexError) as error:
         raise InputError(f"{path}: {_INDEX} is not JSON from sentences to keys") from error
 
-# %% ../../nbs/encoders/layouts.ipynb #25b6244e
+# %% ../../nbs/encoders/layouts.ipynb #8c80619b
 class _Shown(NamedTuple):
     "A sentence as the model may have seen it."
 
@@ -75,7 +75,7 @@ class _Shown(NamedTuple):
     is_word: list[bool]
 
 
-def _with_extra_rows(sentence: Sentence | Sequence[str], words: list[str]) -> _Shown:
+def _with_extra_rows(sentence: HasWords | Sequence[str], words: list[str]) -> _Shown:
     shown = _Shown(list(words), [True] * len(words))
     for row in reversed(sentence.extra_rows if isinstance(sentence, Sentence) else ()):
         shown.forms.insert(row.position, row.form)
@@ -167,10 +167,10 @@ def _closest(readings: Iterator[_Reading], shapes: _Shapes) -> tuple[_Reading, l
             break
     return min(tried, key=lambda attempt: (len(attempt[1]), not attempt[0].has_pieces))
 
-# %% ../../nbs/encoders/layouts.ipynb #6562120c
+# %% ../../nbs/encoders/layouts.ipynb #669d3ecb
 def find_layout(
     path: Path,
-    sentences: Sequence[Sentence | Sequence[str]],
+    sentences: Sequence[HasWords | Sequence[str]],
     get_tokenizer: Callable[[], Any],  # Called only if the file seems to hold pieces
 ) -> Layout:
     "Match a file to its corpus, or refuse it. No vector is read."
