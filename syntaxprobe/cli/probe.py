@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['probe', 'demo']
 
-# %% ../../nbs/cli/probe.ipynb #f4873a67
+# %% ../../nbs/cli/probe.ipynb #42daacd2
 import sys
 from pathlib import Path
 from shutil import which
@@ -14,15 +14,23 @@ from typing import Annotated, Any
 from typer import Option
 
 import syntaxprobe as sp
-from .flags import DeviceFlag, MaxTrainFlag, OutFlag, TreebankFlag, parse_numbers
+from syntaxprobe.cli.flags import (
+    DeviceFlag,
+    MaxTrainFlag,
+    OutFlag,
+    TreebankFlag,
+    parse_names,
+    parse_numbers,
+)
 from ..core.errors import InputError
 
-# %% ../../nbs/cli/probe.ipynb #9349e198
+# %% ../../nbs/cli/probe.ipynb #c4dfff97
 def _present(results: "sp.Results", out: Path) -> None:
-    from syntaxprobe.workflows.outputs import write_outputs
+    from syntaxprobe.workflows.outputs import write_outputs, write_transfer
 
     print(results, end="\n\n")
-    print("Wrote", *write_outputs(results, out), sep="\n  ")
+    write = write_transfer if "trained_on" in results.table else write_outputs
+    print("Wrote", *write(results, out), sep="\n  ")
 
 
 def probe(
@@ -36,11 +44,27 @@ def probe(
     layers: Annotated[list[str], Option(help="Such as 7, 4,8 or 0-12; or all.")] = ["all"],
     ranks: Annotated[list[str], Option(help="Such as 128 or 32,128; or full.")] = ["128"],
     seeds: Annotated[list[str], Option(help="Such as 0 or 0-2.")] = ["0"],
-    probes: Annotated[str, Option(help="distance, depth or both.")] = "distance,depth",
+    probes: Annotated[
+        str, Option(help="Any of distance, depth, depprobe, polar, upos, xpos and relation.")
+    ] = "distance,depth",
+    controls: Annotated[
+        list[str] | None,
+        Option(help="random, position; for upos, xpos and relation also task, mdl, conditional."),
+    ] = None,
+    transfer: Annotated[
+        list[str] | None,
+        Option(help="Another treebank: train on each, and score on each. Repeatable."),
+    ] = None,
+    train_on: Annotated[
+        list[str] | None, Option(help="With --transfer: any of each (the default), all and others.")
+    ] = None,
     max_train: MaxTrainFlag = None,
     punctuation: Annotated[str, Option(help="upos, ptb (the 2019 rule) or keep.")] = "upos",
     schedule: Annotated[str, Option(help="fast or paper.")] = "fast",
     pooling: Annotated[str, Option(help="Of a word's pieces: mean, first or last.")] = "mean",
+    text: Annotated[
+        str, Option(help="What the model sees: words (joined by spaces) or original.")
+    ] = "words",
     precision: Annotated[str, Option(help="Of the cache: float16 or float32.")] = "float16",
     revision: Annotated[str | None, Option(help="The model's branch, tag or commit.")] = None,
     trust_remote_code: Annotated[
@@ -54,34 +78,40 @@ def probe(
 
     if (treebank is None) == (train is None and dev is None and test is None):
         raise InputError("give either --treebank, or --train with --dev and --test")
-    grid: dict[str, Any] = {
+    if transfer and controls:
+        raise InputError("--controls cannot be used with --transfer; run them on each treebank")
+    if train_on and not transfer:
+        raise InputError("--train-on needs --transfer")
+    options: dict[str, Any] = {
         "layers": parse_numbers("--layers", layers, "all"),
         "ranks": parse_numbers("--ranks", ranks, "full"),
         "seeds": parse_numbers("--seeds", seeds),
-        "probes": probes.replace("both", "distance,depth").split(","),
+        "probes": parse_names([probes.replace("both", "distance,depth")]),
+        "max_train": max_train,
+        "punctuation": punctuation,
+        "schedule": schedule,
+        "device": device,
     }
     corpus = sp.load_treebank(treebank, train=train, dev=dev, test=test)
+    others = [sp.load_treebank(name) for name in transfer or ()]
     make_folder(out)
     encoders = [
         sp.load_encoder(
             name,
             revision=revision,
             pooling=pooling,
+            text=text,
             precision=precision,
             device=device,
             trust_remote_code=trust_remote_code,
         )
         for name in model
     ]
-    results = sp.sweep(
-        encoders,
-        corpus,
-        **grid,
-        max_train=max_train,
-        punctuation=punctuation,
-        schedule=schedule,
-        device=device,
-    )
+    if others:
+        sources = parse_names(train_on or ["each"])
+        results = sp.transfer(encoders, [corpus, *others], train_on=sources, **options)
+    else:
+        results = sp.sweep(encoders, corpus, controls=parse_names(controls or []), **options)
     _present(results, out)
 
 

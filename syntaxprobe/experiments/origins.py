@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['named_encoder', 'find_encoder', 'find_treebank']
 
-# %% ../../nbs/experiments/origins.ipynb #8e3cd93f
+# %% ../../nbs/experiments/origins.ipynb #7f75c4f7
 import os
 import re
 from copy import copy
@@ -18,22 +18,21 @@ from ..core.errors import InputError
 from ..corpora.treebanks import SPLITS, Treebank, load_treebank
 from ..encoders.baselines import BASELINES, BaselineEncoder
 from ..encoders.cache import CachedEncoder
+from ..encoders.controls import PositionEncoder, with_random_weights
+from ..encoders.huggingface import ORIGINAL_MARK
 from ..encoders.protocol import Encoder
 from .cells import Cell
 from .loading import load_encoder
 
-# %% ../../nbs/experiments/origins.ipynb #1a277426
+# %% ../../nbs/experiments/origins.ipynb #a98251ce
+_OPTIONS = ("pooling", "precision", "tokenization", "text")
+
+
 @lru_cache(maxsize=2)
-def _load(name: str, changed: float, pooling: str, precision: str, tokenization: str) -> Any:
+def _load(name: str, changed: float, **options: Any) -> Any:
     "`changed` is there so that a folder which has been written to is read again."
     location, _, revision = (name, "", "") if changed else name.partition("@")
-    return load_encoder(
-        location,
-        revision=revision or None,
-        pooling=pooling,
-        precision=precision,
-        tokenization=tokenization,
-    )
+    return load_encoder(location, revision=revision or None, **options)
 
 
 def named_encoder(
@@ -41,18 +40,21 @@ def named_encoder(
     pooling: str | None = None,
     precision: str = "float16",
     tokenization: str = "standard",
+    text: str = "words",
 ) -> Any:
     "The encoder of a hub name or folder, loaded once in a process."
+    if name.endswith(ORIGINAL_MARK):
+        name, text = name.removesuffix(ORIGINAL_MARK), "original"
+    options = dict(zip(_OPTIONS, (pooling or "mean", precision, tokenization, text)))
     changed = max((f.stat().st_mtime for f in Path(name).expanduser().glob("*")), default=0)
-    return _load(name, changed, pooling or "mean", precision, tokenization)
+    return _load(name, changed, **options)
 
-# %% ../../nbs/experiments/origins.ipynb #c8ade4fe
-_OPTIONS = ("pooling", "precision", "tokenization")
+# %% ../../nbs/experiments/origins.ipynb #f2e5ef74
 _BASELINE = re.compile(rf"({'|'.join(BASELINES)}) \((.+?)(?:, layer (\d+))?(?:, seed (\d+))?\)")
 
 
 def _names(record: dict[str, Any]) -> list[str]:
-    name, revision = record["name"], record.get("revision")
+    name, revision = record["name"].removesuffix(ORIGINAL_MARK), record.get("revision")
     if revision:
         return [name, f"{name.partition('@')[0]}@{revision}"]
     is_loadable = "/" in name or name.startswith("elmo:") or Path(name).is_dir()
@@ -73,7 +75,7 @@ def _as_recorded(encoder: Encoder, record: dict[str, Any]) -> Encoder:
             raise InputError(f"{encoder.name} is another encoder")
         return encoder
     settings = encoder.settings()
-    for name in ("weights", "pooling", "tokenization"):
+    for name in ("weights", "pooling", "tokenization", "text"):
         if settings.get(name) != record.get(name):
             raise InputError(f"{encoder.name} differs in its {name} from the model that was probed")
     renamed = copy(encoder)
@@ -83,6 +85,11 @@ def _as_recorded(encoder: Encoder, record: dict[str, Any]) -> Encoder:
 
 def find_encoder(cell: Cell, given: Any = None) -> Encoder:
     "The encoder of `cell`: its own, or among those `given`, or else the one that its record names."
+    if cell.control == "position":
+        return PositionEncoder()
+    if "control_of" in cell.record:
+        model = find_encoder(replace(cell, record={"encoder": cell.record["control_of"]}), given)
+        return _as_recorded(with_random_weights(model), cell.record["encoder"])
     record, causes = cell.record["encoder"], []
     own = [] if cell.encoder is None else [cell.encoder]
     offered = [] if given is None else given if isinstance(given, list) else [given]

@@ -16,7 +16,7 @@ from ..corpora.treebanks import Treebank
 from ..encoders.cache import CachedEncoder
 from ..encoders.protocol import Encoder
 
-# %% ../../nbs/experiments/records.ipynb #19e10400
+# %% ../../nbs/experiments/records.ipynb #c0cee5e3
 _RULE_NAMES = {"upos": "UPOS", "ptb": "Penn tags", "characters": "characters"}
 
 
@@ -54,6 +54,10 @@ def describe_run(encoder: Encoder, treebank: Treebank, corpus: dict[str, Any]) -
     for count, text in [
         ("words_without_pieces", "word(s) had no piece, and got the unknown one"),
         ("windowed_sentences", "sentence(s) were too long, and went through overlapping windows"),
+        (
+            "sentences_without_text",
+            "sentence(s) had no text that spells their words, so showed those",
+        ),
     ]:
         if details.get(count):
             notes.append(f"{encoder.name} on {treebank.name}: {details[count]:,} {text}.")

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['Results', 'load_results']
 
-# %% ../../nbs/experiments/results.ipynb #ff5e0a55
+# %% ../../nbs/experiments/results.ipynb #669f76fc
 import html
 from collections.abc import Iterable
 from dataclasses import replace
@@ -25,26 +25,17 @@ from syntaxprobe.core.files import (
 )
 from ..corpora.text import read_bytes
 from .cells import Cell, load_cell, save_cell
-from .tables import best_rows, condition_columns, readable_table, tidy_table
-from ..probes.structural import StructuralProbe
+from .readable import caption, printed_tables, readable_tables
+from .selection import best_cells, select_cells, subjects
+from .tables import best_rows, check_tags, tidy_table, transfer_matrix
 
-# %% ../../nbs/experiments/results.ipynb #f58ed245
-_FORMAT_VERSION = 1
-
-
-def _is_baseline(cell: Cell) -> bool:
-    return "layer" not in cell.labels
+# %% ../../nbs/experiments/results.ipynb #2539d7cc
+_FORMAT_VERSION = 2  # Version 1 had no intervals, controls or transfer.
+_FIRST_COLUMNS = ("length", "correct", "total")
 
 
-def _matches(cell: Cell, where: dict[str, Any]) -> bool:
-    "A baseline is beside every model, layer and setting that it does not depend on."
-    columns = cell.columns
-    for name, wanted in where.items():
-        if _is_baseline(cell) and (name == "model" or name not in columns):
-            continue
-        if columns.get(name) not in (wanted if pd.api.types.is_list_like(wanted) else [wanted]):
-            return False
-    return True
+def _fullness(cell: Cell) -> tuple[bool, ...]:
+    return bool(cell.scores), bool(cell.probe), bool(cell.margins)
 
 
 class Results:
@@ -59,8 +50,7 @@ class Results:
                     f"two different runs are both called {cell.labels['model']} on "
                     f"{cell.labels.get('corpus')}; tell them apart with `name=` or `tags=`"
                 )
-            if not known.scores:
-                by_columns[identity] = cell
+            by_columns[identity] = max(known, cell, key=_fullness)
         self.cells = list(by_columns.values())
 
     @property
@@ -71,7 +61,7 @@ class Results:
     @property
     def settings(self) -> list[dict[str, Any]]:
         "For each encoder and corpus: versions, fingerprints and conventions."
-        records = (cell.record for cell in self.cells if not _is_baseline(cell))
+        records = (cell.record for cell in subjects(self.cells) if not cell.is_baseline)
         return list({fingerprint(record): record for record in records}.values())
 
     @property
@@ -79,39 +69,35 @@ class Results:
         "What a reader of these scores should know."
         return list(dict.fromkeys(n for cell in self.cells for n in cell.record.get("notes", ())))
 
+    @property
+    def caption(self) -> list[str]:
+        "What is printed under the table: how to read it, and then the notes."
+        return [*caption(self.cells), *self.notes]
+
     def best(self, metric: str | None = None) -> pd.DataFrame:
-        "The table's rows for each model's and probe's best layer and rank on dev, by UUAS or NSpr."
-        return best_rows(self.table, metric).reset_index(drop=True)
+        "The table's rows for each model's and probe's best layer and rank on dev. No controls."
+        return best_rows(tidy_table(subjects(self.cells)), metric).reset_index(drop=True)
 
     def select(self, **where: Any) -> "Results":
-        "The cells whose columns have these values, or lists of values; with their baselines."
-        known = dict.fromkeys(name for cell in self.cells for name in cell.columns)
-        for name in where:
-            check_choice("a column to select by", name, known)
-        cells = [cell for cell in self.cells if _matches(cell, where)]
-        if all(map(_is_baseline, cells)):
-            found = {
-                n: list(dict.fromkeys(c.columns[n] for c in self.cells if n in c.columns))
-                for n in where
-            }
-            raise InputError(f"no trained probe has {where}; these results have {found}")
-        return Results(cells)
+        """The cells whose columns have these values, or lists of values; with their baselines.
+
+        Controls come along, but `best`, `probe` and `compare` pass them over. To ask about a
+        control or a baseline itself, name it: `control="random"`, or `model="LINEAR"`.
+        """
+        return Results(select_cells(self.cells, where))
 
     def cell(self, kind: str, **where: Any) -> Cell:
         "One cell. What `where` leaves open is the best layer and rank on dev, and the first seed."
         chosen = self.select(probe=kind, **{k: v for k, v in where.items() if v is not None})
-        best = chosen.best()
-        if len(runs := best[["model", *condition_columns(best)]].drop_duplicates()) > 1:
-            open_columns = " and ".join(str(c) for c in runs if runs[c].nunique(dropna=False) > 1)
-            raise InputError(f"{len(runs)} runs have a {kind} probe; choose one by {open_columns}")
-        place = {name: best[name].min() for name in ("layer", "rank", "seed")}
-        return next(cell for cell in chosen.select(**place).cells if not _is_baseline(cell))
+        return best_cells(chosen.cells, kind)[0]
 
-    def probe(self, kind: str, layer: int | None = None, **where: Any) -> StructuralProbe:
-        "A layer's `distance` or `depth` probe, by default the best. `where` is as in `select`."
-        if (probe := self.cell(kind, layer=layer, **where).probe) is None:
-            raise InputError("these results were saved without their probes")
-        return probe
+    def probe(self, kind: str, layer: int | None = None, **where: Any) -> Any:
+        "A layer's probe of one kind, by default the best. `where` is as in `select`."
+        if (cell := self.cell(kind, layer=layer, **where)).probe is not None:
+            return cell.probe
+        if cell.scores and (cell.is_baseline or cell.control != "none"):
+            raise InputError(f"{where} has scores, but no probe of its own")
+        raise InputError("these results were saved without their probes")
 
     def sentence_scores(
         self, kind: str, layer: int | None = None, *, split: str = "test", **where: Any
@@ -120,7 +106,13 @@ class Results:
         if not (scores := self.cell(kind, layer=layer, **where).scores):
             raise InputError("these results were saved without their sentences' scores")
         check_choice("split", split, scores)
-        return pd.DataFrame(scores[split], columns=["length", "correct", "total", "spearman"])
+        names = dict.fromkeys([*_FIRST_COLUMNS, *sorted(scores[split])])
+        return pd.DataFrame({name: scores[split][name] for name in names if name in scores[split]})
+
+    def transfer_matrix(self, metric: str | None = None, *, split: str = "test") -> pd.DataFrame:
+        "One score, by the treebank that a probe was trained on (rows) and scored on (columns)."
+        linear = [cell for cell in self.cells if cell.labels["model"] == "LINEAR"]
+        return transfer_matrix(self.best(metric), tidy_table(linear), metric, split)
 
     def save(
         self,
@@ -132,7 +124,7 @@ class Results:
         folder, entries = make_folder(path), []
         records = {fingerprint(cell.record): cell.record for cell in self.cells}
         for cell in self.cells:
-            entry: dict[str, Any] = {"key": cell.key, "tags": cell.tags}
+            entry = {name: getattr(cell, name) for name in ("key", "tags", "margins", "resampled")}
             if (cell.scores or cell.probe) and not table_only:
                 save_cell(cell, folder)
             else:
@@ -149,20 +141,18 @@ class Results:
             Results([*self.cells, *other.cells]) if isinstance(other, Results) else NotImplemented
         )
 
-    def _caption(self) -> list[str]:
-        return ["UUAS and Root are percentages; * marks the best layer on dev.", *self.notes]
-
     def __repr__(self) -> str:
-        lines = [line.rstrip() for line in readable_table(self.table).to_string().splitlines()]
-        return "\n".join([*lines, "", *self._caption()])
+        return "\n\n".join([*printed_tables(self.table), "\n".join(self.caption)])
 
     def _repr_html_(self) -> str:
-        caption = "<br>".join(map(html.escape, self._caption()))
-        table = readable_table(self.table).to_html(border=0)
-        body = f"{table}<p><small>{caption}</small></p>"
+        tables = "".join(
+            f"<p><b>{html.escape(title)}</b></p>{frame.to_html(border=0)}"
+            for title, frame in readable_tables(self.table).items()
+        )
+        body = f"{tables}<p><small>{'<br>'.join(map(html.escape, self.caption))}</small></p>"
         return f'<div class="mathjax_ignore tex2jax_ignore">{body}</div>'
 
-# %% ../../nbs/experiments/results.ipynb #59a96ec4
+# %% ../../nbs/experiments/results.ipynb #558aa7a9
 def load_results(path: PathLike) -> Results:
     "The results that `save` wrote to a folder."
     folder = Path(path).expanduser()
@@ -171,11 +161,12 @@ def load_results(path: PathLike) -> Results:
     index = read_stamped(read_bytes(file), "results", _FORMAT_VERSION, file)
 
     def restore(entry: dict[str, Any]) -> Cell:
+        entry["tags"] = check_tags(entry["tags"])
         if "values" in entry:
             return Cell(**entry | {"record": index["records"][entry["record"]]})
-        return replace(load_cell(folder, entry["key"]), tags=entry["tags"])
+        return replace(load_cell(folder, entry["key"]), **entry)
 
     try:
         return Results([restore(entry) for entry in index["cells"]])
-    except (KeyError, IndexError, TypeError) as error:
+    except (KeyError, IndexError, TypeError, AttributeError) as error:
         raise InputError(f"{file} is damaged") from error

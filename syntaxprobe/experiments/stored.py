@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['write_params', 'load_probe']
 
-# %% ../../nbs/experiments/stored.ipynb #a2b3a8f9
+# %% ../../nbs/experiments/stored.ipynb #bbb76eef
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -15,7 +15,9 @@ import torch
 from ..core.errors import InputError, check_choice, warn
 from ..core.files import Array, PathLike, replacing
 from .configs import TASKS, ConfigFile
-from ..probes.structural import PROBES, StructuralProbe, read_probe
+from .kinds import CLASSES, restore
+from ..probes.base import read_probe_file
+from ..probes.structural import PROBES, StructuralProbe
 
 # %% ../../nbs/experiments/stored.ipynb #0962a4cd
 def _read_params(file: Path) -> Array:
@@ -43,7 +45,7 @@ def write_params(probe: StructuralProbe, path: PathLike) -> None:
         # PyTorch of that time cannot read today's zip container.
         torch.save(state, partial, _use_new_zipfile_serialization=False)
 
-# %% ../../nbs/experiments/stored.ipynb #f8658043
+# %% ../../nbs/experiments/stored.ipynb #773bf7ce
 def _descriptions(folder: Path) -> list[dict[str, Any]]:
     "The `file`, `kind` and `psd` of each probe that a config in `folder` describes."
     found = []
@@ -74,6 +76,7 @@ def _load_2019(file: Path, kind: str | None, psd: bool | None) -> StructuralProb
             f"{file} does not say what it predicts, and no config beside it does; "
             'give kind="distance" or kind="depth"'
         )
+    check_choice("the kind of a 2019 probe", kind, PROBES)
     rank, width = matrix.shape
     if not psd and rank != width:
         raise InputError(f"{file}: a non-PSD probe is square, and this is {width} by {rank}")
@@ -81,7 +84,7 @@ def _load_2019(file: Path, kind: str | None, psd: bool | None) -> StructuralProb
     probe.matrix_, probe.history_ = matrix, []
     return probe
 
-# %% ../../nbs/experiments/stored.ipynb #37d1396a
+# %% ../../nbs/experiments/stored.ipynb #dc85a8eb
 def _find_file(path: Path) -> Path:
     if not path.is_dir():
         if not path.is_file():
@@ -104,15 +107,15 @@ def load_probe(
     kind: str | None = None,  # "distance" or "depth": needed for a 2019 file without its config
     *,
     psd: bool | None = None,  # False if such a file holds a free A; it is taken for B otherwise
-) -> StructuralProbe:
-    "A probe that `save` wrote, or a `predictor.params` of the 2019 code."
+) -> Any:
+    "A probe of any kind that `save` wrote, or a `predictor.params` of the 2019 code."
     if kind is not None:
-        check_choice("kind", kind, PROBES)
+        check_choice("kind", kind, CLASSES)
     file = _find_file(Path(path).expanduser())
     if not _is_safetensors(file):
         return _load_2019(file, kind, psd)
-    probe = read_probe(file)
-    for option, given, stored in (("kind", kind, probe.kind), ("psd", psd, probe.psd)):
-        if given not in (None, stored):
+    probe = restore(*read_probe_file(file))
+    for option, given in (("kind", kind), ("psd", psd)):
+        if given not in (None, stored := getattr(probe, option, None)):
             raise InputError(f"{file} holds a probe with {option}={stored!r}, not {given!r}")
     return probe

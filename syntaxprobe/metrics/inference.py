@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['margin_over_seeds', 'Difference', 'paired_test']
 
-# %% ../../nbs/metrics/inference.ipynb #88c43bbc
+# %% ../../nbs/metrics/inference.ipynb #3d038a48
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
@@ -13,7 +13,7 @@ import numpy as np
 from scipy.special import stdtr
 
 from ..core.files import Array
-from .bootstrap import Noise, margins, resample, sampling_noise, unit_sums
+from .bootstrap import Noise, Resamples, resample, sampling_noise
 from .pooling import Columns, pool
 
 # %% ../../nbs/metrics/inference.ipynb #dfbef5d7
@@ -22,7 +22,7 @@ def margin_over_seeds(mean_square_margin: Any, variance: Any, seeds: Any) -> Any
     between = Noise(variance / seeds, np.maximum(seeds - 1, 1)).margin()
     return np.sqrt(mean_square_margin + np.where(seeds > 1, between, 0) ** 2)
 
-# %% ../../nbs/metrics/inference.ipynb #5248af1a
+# %% ../../nbs/metrics/inference.ipynb #e4a46feb
 class Difference(NamedTuple):
     "Two scores, the first less the second with its 95% interval, and a two-sided p-value."
 
@@ -36,15 +36,15 @@ class Difference(NamedTuple):
 
 def _over_seeds(
     metric: str, seeds: Sequence[Columns], units: Array
-) -> tuple[float, Array, list[Noise]]:
+) -> tuple[float, Resamples, list[Noise]]:
     "The mean score, its resamples, and the noise of the seeds that those do not show."
     values = np.array([pool([metric], scores)[metric] for scores in seeds])
-    resampled = np.column_stack([resample(metric, scores, units) for scores in seeds])
-    noise, whole = [], resampled[np.isfinite(resampled).all(axis=1)]
+    drawn, left_out = map(np.column_stack, zip(*(resample(metric, s, units) for s in seeds)))
+    noise, whole = [], drawn[np.isfinite(drawn).all(axis=1)]
     if len(seeds) > 1 and len(whole):
         shown = (whole - whole.mean(axis=0)).var(axis=1, ddof=1).mean()
         noise = [Noise(max(values.var(ddof=1) - shown, 0) / len(seeds), len(seeds) - 1)]
-    return float(values.mean()), resampled.mean(axis=1), noise
+    return float(values.mean()), Resamples(drawn.mean(axis=1), left_out.mean(axis=1)), noise
 
 
 def _margin(sources: Sequence[Noise], alpha: float) -> float:
@@ -75,7 +75,7 @@ def paired_test(
     "Compare two probes that were scored on the same sentences."
     first, first_resampled, first_noise = _over_seeds(metric, a, units)
     second, second_resampled, second_noise = _over_seeds(metric, b, units)
-    text = sampling_noise(first_resampled - second_resampled, unit_sums(a[0]["length"], units))
+    text = sampling_noise(Resamples(*map(np.subtract, first_resampled, second_resampled)))
     sources, difference = [text, *first_noise, *second_noise], first - second
     margin, p_value = _margin(sources, 0.05), _p_value(abs(difference), sources)
     return Difference(first, second, difference, difference - margin, difference + margin, p_value)

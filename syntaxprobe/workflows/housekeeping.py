@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['CacheEntry', 'list_cache', 'clear_cache']
 
-# %% ../../nbs/workflows/housekeeping.ipynb #96f95c90
+# %% ../../nbs/workflows/housekeeping.ipynb #47af273c
 import json
 import shutil
 from datetime import datetime
@@ -15,8 +15,9 @@ from typing import NamedTuple
 from ..core.errors import InputError
 from ..core.files import cache_folder
 from ..encoders.space import stat_files, vectors_folder
+from ..experiments.folders import cells_folder
 
-# %% ../../nbs/workflows/housekeeping.ipynb #e8b2c6b5
+# %% ../../nbs/workflows/housekeeping.ipynb #6cada2e4
 class CacheEntry(NamedTuple):
     "One folder of the cache."
 
@@ -43,7 +44,7 @@ def list_cache() -> list[CacheEntry]:
     "What the cache holds."
     described = {
         **{folder: _describe_vectors(folder) for folder in sorted(vectors_folder().glob("*/"))},
-        cache_folder() / "cells": ("cells", "finished probes, for resuming sweeps"),
+        cells_folder(cache_folder()): ("cells", "finished probes, for resuming sweeps"),
         cache_folder() / "downloads": ("downloads", "treebanks and other downloads"),
     }
     entries = []

@@ -15,7 +15,8 @@ from ..experiments.results import Results
 from ..experiments.tables import METRIC_NAMES, PERCENTAGES, format_score
 from .structural_runs import CURVE_RANK, Row, rank_curve_row
 
-# %% ../../nbs/workflows/structural_claims.ipynb #41c27cee
+# %% ../../nbs/workflows/structural_claims.ipynb #71b8b90c
+_METRICS = {name: METRIC_NAMES[name] for name in ("uuas", "dspr", "root_accuracy", "nspr")}
 PUBLISHED = {
     "LINEAR": (48.9, 0.58, 2.9, 0.27),
     "ELMO0": (26.8, 0.44, 54.3, 0.56),
@@ -52,9 +53,9 @@ def table_1(results: Results, rows: Sequence[Row]) -> pd.DataFrame:
             found.append((name, vectors, _scores(_at(table, row))))
 
     def text(name: str, vectors: str, scores: dict[str, float]) -> Iterator[str]:
-        yield from (format_score(m, [scores[m]]) if scores else "not run" for m in METRIC_NAMES)
+        yield from (format_score(m, [scores[m]]) if scores else "not run" for m in _METRICS)
         is_published = name in PUBLISHED and (name not in BASELINES or vectors == "ELMo")
-        for position, metric in enumerate(METRIC_NAMES):
+        for position, metric in enumerate(_METRICS):
             digits = 1 if metric in PERCENTAGES else 2
             yield f"{PUBLISHED[name][position]:.{digits}f}" if is_published else ""
 
@@ -62,27 +63,27 @@ def table_1(results: Results, rows: Sequence[Row]) -> pd.DataFrame:
     return pd.DataFrame(
         [list(text(*entry)) for entry in found],
         index=pd.MultiIndex.from_tuples([entry[:2] for entry in found], names=["row", "vectors"]),
-        columns=pd.MultiIndex.from_product([sources, list(METRIC_NAMES.values())]),
+        columns=pd.MultiIndex.from_product([sources, list(_METRICS.values())]),
     )
 
-# %% ../../nbs/workflows/structural_claims.ipynb #23ad2713
+# %% ../../nbs/workflows/structural_claims.ipynb #8f61f262
 _Finding = tuple[list[bool], str]
 
 
 def _compare(higher: dict[str, float], lower: dict[str, float]) -> _Finding:
     pairs = (
         f"{name} {format_score(m, [higher[m]])} against {format_score(m, [lower[m]])}"
-        for m, name in METRIC_NAMES.items()
+        for m, name in _METRICS.items()
     )
-    return [higher[metric] > lower[metric] for metric in METRIC_NAMES], ", ".join(pairs)
+    return [higher[metric] > lower[metric] for metric in _METRICS], ", ".join(pairs)
 
 
 def _baselines_are_below(table: pd.DataFrame, rows: Sequence[Row]) -> _Finding:
     baselines = [_scores(_at(table, row)) for row in rows if row.name in BASELINES]
     baselines.append(_scores(table[table["model"] == "LINEAR"]))
     contextual = [_scores(_at(table, row)) for row in rows if row.name not in BASELINES]
-    weakest = {metric: min(scores[metric] for scores in contextual) for metric in METRIC_NAMES}
-    strongest = {metric: max(scores[metric] for scores in baselines) for metric in METRIC_NAMES}
+    weakest = {metric: min(scores[metric] for scores in contextual) for metric in _METRICS}
+    strongest = {metric: max(scores[metric] for scores in baselines) for metric in _METRICS}
     outcomes, evidence = _compare(weakest, strongest)
     return outcomes, f"Weakest contextual row against strongest baseline: {evidence}"
 
