@@ -4,11 +4,12 @@ The tests compare answers with these, and the benchmarks compare speed.
 """
 
 from collections import defaultdict
-from itertools import combinations
+from itertools import combinations, product
 
 import numpy as np
 import torch
 from scipy.sparse.csgraph import shortest_path
+from scipy.spatial.distance import cosine
 from scipy.stats import spearmanr
 from torch.nn.utils.rnn import pad_sequence
 
@@ -121,3 +122,75 @@ def word_vectors(model, tokenizer, words, start=(), pooling="mean"):
     pool = {"mean": lambda p: p.mean(1), "first": lambda p: p[:, 0], "last": lambda p: p[:, -1]}
     spans = zip([first, *ends], ends)
     return torch.stack([pool[pooling](states[:, a:b]) for a, b in spans], dim=1).numpy()
+
+
+def attachment_scores(trees, sentences, masks):
+    """LAS, UAS and label accuracy, a word at a time."""
+    hits = []
+    for (heads, relations), sentence, mask in zip(trees, sentences, masks):
+        for word in range(len(sentence)):
+            if not mask[word]:
+                has_head = heads[word] == sentence.heads[word]
+                has_label = relations[word] == sentence.relations[word].split(":")[0]
+                hits.append((has_head and has_label, has_head, has_label))
+    return dict(zip(("las", "uas", "label_accuracy"), np.mean(hits, axis=0)))
+
+
+def depprobe_tree(distances, logits, labels):
+    """The three steps of DepProbe's paper."""
+    chances = np.exp(logits) / np.exp(logits).sum(axis=1, keepdims=True)
+    root = chances[:, labels.index("root")].argmax()
+    heads = {root: 0}
+    while outside := [word for word in range(len(distances)) if word not in heads]:
+        head, word = min(product(heads, outside), key=lambda pair: distances[pair])
+        heads[word] = head + 1
+    best = [max((p, name) for p, name in zip(row, labels) if name != "root")[1] for row in chances]
+    best[root] = "root"
+    return [heads[word] for word in range(len(distances))], best
+
+
+def polar_arcs(points, prototypes, names):
+    """For both directions of each edge of the spanning tree, its best cosine and relation."""
+    distances = np.square(points[:, None] - points).sum(-1)
+    return {
+        (head, word): max(
+            (1 - cosine(points[head] - points[word], prototype), name)
+            for prototype, name in zip(prototypes, names)
+        )
+        for edge in spanning_tree(distances, [False] * len(points))
+        for head, word in (edge, edge[::-1])
+    }
+
+
+def polar_tree(arcs, length):
+    """The best of all the trees that the arcs can form."""
+    options = [[0, *(head + 1 for head, other in arcs if other == word)] for word in range(length)]
+
+    def is_tree(heads):
+        pairs = {frozenset((head - 1, word)) for word, head in enumerate(heads) if head}
+        return heads.count(0) == 1 and len(pairs) == length - 1
+
+    def chosen(heads):
+        return [arcs[head - 1, word] if head else (0, "root") for word, head in enumerate(heads)]
+
+    trees = filter(is_tree, product(*options))
+    heads = max(trees, key=lambda heads: sum(score for score, _ in chosen(heads)))
+    return list(heads), [name for _, name in chosen(heads)]
+
+
+def gold_edges(matrix, vectors, sentences):
+    """B(h_head - h_dependent) for every gold edge, and its relation."""
+    found = [
+        (matrix @ (words[head - 1] - words[word]), relation.split(":")[0])
+        for words, sentence in zip(vectors, sentences)
+        for word, (head, relation) in enumerate(zip(sentence.heads, sentence.relations))
+        if head
+    ]
+    return torch.stack([edge for edge, _ in found]), np.array([name for _, name in found])
+
+
+def angle_loss(matrix, vectors, sentences):
+    """The polar probe's loss on angles, from the matrix of all pairs of edges."""
+    edges, names = gold_edges(matrix, vectors, sentences)
+    cosines = torch.cosine_similarity(edges[:, None], edges, dim=-1)
+    return (cosines - torch.tensor(names[:, None] == names).float()).square().mean()
