@@ -11,8 +11,10 @@ from xml.etree import ElementTree
 import matplotlib
 import numpy as np
 import pytest
+import twins
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.image import imread
+from matplotlib.path import Path
 from matplotlib.text import Text
 from scipy.sparse.csgraph import minimum_spanning_tree
 from scipy.stats import spearmanr
@@ -20,12 +22,14 @@ from scipy.stats import spearmanr
 import syntaxprobe as sp
 from syntaxprobe.corpora.punctuation import find_punctuation
 from syntaxprobe.corpora.trees import tree_depths, tree_distances
+from syntaxprobe.metrics.attachment import LabelledTree
 from syntaxprobe.metrics.structural import score_distances
+from syntaxprobe.viz.dependencies import parse_view
 from syntaxprobe.viz.figures import render
 from syntaxprobe.viz.svg_arcs import arcs_html
 from syntaxprobe.viz.svg_values import depths_html, distances_html
 from syntaxprobe.viz.tikz import view_tikz
-from syntaxprobe.viz.views import arc_view, tree_view
+from syntaxprobe.viz.views import arc_view
 
 AWKWARD = ["<script>", "$x$", "50%", "a_b", "\\", "&", r"\$", "$a^$", "]]>", '"q"', "naïve", "λ"]
 PLOTS = {sp.plot_arcs: 2, sp.plot_depths: 1, sp.plot_distances: 2}  # With their arrays' dimensions
@@ -85,6 +89,51 @@ def test_arcs_join_the_words_of_scipys_tree(sample):
     latex = sp.to_tikz(sentence, values, punctuation="keep")
     below = re.findall(r"edge below\]\{(\d+)\}\{(\d+)\}", latex)
     assert {(int(i) - 1, int(j) - 1) for i, j in below} == wanted
+
+
+def tangled(sentence, seed=0):
+    """The sentence's tree with some relations changed, and some words moved to the root."""
+    rng, root = np.random.default_rng(seed), sentence.heads.index(0) + 1
+    heads = [root if head and rng.random() < 0.3 else head for head in sentence.heads]
+    names = ["reparandum" if rng.random() < 0.3 else n.split(":")[0] for n in sentence.relations]
+    names[root - 1] = "root"
+    return LabelledTree(heads, names)
+
+
+@pytest.mark.parametrize("rule", ["upos", "keep"])
+def test_labelled_counts_are_those_of_uas_and_las(sample, rule):
+    sentence = max(sample.dev, key=len)
+    tree, (mask,) = tangled(sentence), find_punctuation([sentence], rule).masks
+    scores, words = twins.attachment_scores([tree], [sentence], [mask]), (~mask).sum()
+    heads, both = (round(scores[metric] * words) for metric in ("uas", "las"))
+    figure = sp.plot_arcs(sentence, {"Tree": tree, "Distances": noisy(sentence)}, punctuation=rule)
+    notes = [text.get_text() for text in figure.texts]
+    assert f"{heads} of {words} heads correct, {both} with their relation" in notes
+    latex = sp.to_tikz(sentence, tree, punctuation=rule)
+    assert (latex.count("dashed"), latex.count("texttimes")) == (words - heads, heads - both)
+    assert 0 < both < heads < words
+    for given, cause in [([tree], "take one item"), (LabelledTree([0], ["root"]), "have 1 heads")]:
+        with pytest.raises(sp.InputError, match=cause):
+            sp.plot_arcs(sentence, given)
+
+
+@pytest.mark.parametrize("length", [1, 12, 60])
+def test_relations_touch_nothing(length):
+    """Short words, long relations and crossing arcs."""
+    rng = np.random.default_rng(0)
+    heads = [0, *(int(rng.integers(max(0, word - 4), word)) + 1 for word in range(1, length))]
+    names = ["root", *rng.choice(["reparandum", "cc", "compound"], length - 1)]
+    sentence = sp.Sentence(["a"] * length, heads, relations=names)
+    figure = sp.plot_arcs(sentence, tangled(sentence))
+    FigureCanvasAgg(figure).draw()
+    (axes,) = figure.axes
+    boxes = [text.get_window_extent().padded(-1) for text in axes.texts]
+    assert len(boxes) == 3 * length and figure.get_figwidth() < 13.5
+    assert all(box.count_overlaps(boxes) == 1 for box in boxes)
+    assert all(figure.bbox.count_contains(box.corners()) == 4 for box in boxes)
+    for patch in axes.patches:
+        (line,) = patch.get_path().to_polygons(patch.get_transform(), closed_only=False)
+        assert not any(Path(line).intersects_bbox(box, filled=False) for box in boxes)
 
 
 def test_correlation_is_scipys(sample):
@@ -230,11 +279,12 @@ def test_tikz_fragments_share_a_document(compile_latex):
     fragments = [
         sp.to_tikz(chain(words), values),
         sp.to_tikz(["alone"], np.zeros((1, 1))),
-        view_tikz(tree_view(words, [2, 0, 2], values)),
+        view_tikz(parse_view(words, [2, 0, 2], None, values)),
+        sp.to_tikz(chain("abc"), LabelledTree([2, 0, 2], ["a_b", "root", "主"])),
     ]
     preamble = r"\documentclass{article}\usepackage{tikz-dependency}\begin{document}"
     page = compile_latex("\n".join([preamble, *fragments, r"\end{document}"]))
-    assert page.count("sat down") == 2 and "alone" in page
+    assert page.count("sat down") == 2 and "alone" in page and "4E3B" in page
 
 
 def test_a_line_too_long_for_tex_is_refused():

@@ -5,46 +5,66 @@
 # %% auto #0
 __all__ = ['plot_arcs']
 
-# %% ../../nbs/viz/arcs.ipynb #de2c6283
-from collections.abc import Sequence
+# %% ../../nbs/viz/arcs.ipynb #5044e3b7
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
-from matplotlib.patches import PathPatch
+from matplotlib.patches import PathPatch, Polygon
 from matplotlib.path import Path
 
+from ..core.files import Array
+from .dependencies import Tree, comparison_view, label_of
 from .figures import BLUE, GREY, INK, RED
 from .fonts import Lettering
-from .layout import Arc, place_arcs, tallest, word_centres
+from syntaxprobe.viz.layout import (
+    LABEL_LIFT,
+    LABEL_SIZE,
+    Arc,
+    label_places,
+    make_room,
+    place_arcs,
+    tallest,
+    word_centres,
+)
 from .sheets import HEADING, Sheet
-from .views import ArcView, Predictions, Words, arc_view
+from .views import ArcView, Edge, Row, Words
 
-# %% ../../nbs/viz/arcs.ipynb #99f3bd71
+# %% ../../nbs/viz/arcs.ipynb #5d98a053
 _DASHES = (0, (3, 1.8))
 _STYLES: dict[str, dict[str, Any]] = {
     "gold": {"color": INK, "linewidth": 1.0},
     "missed": {"color": GREY, "linewidth": 0.9, "linestyle": _DASHES},
     "predicted": {"color": BLUE, "linewidth": 1.3},
     "wrong": {"color": RED, "linewidth": 1.2, "linestyle": _DASHES},
+    "mislabelled": {"color": RED, "linewidth": 1.2},
 }
 _MARKS: dict[str, dict[str, Any]] = {
     "missed": {"marker": "o", "markersize": 4.2, "markerfacecolor": "white"},
     "wrong": {"marker": "X", "markersize": 7, "markeredgecolor": "white", "markeredgewidth": 0.6},
 }
-_STROKES = [Path.MOVETO, *[Path.CURVE4] * 3, Path.LINETO, *[Path.CURVE4] * 3]
+_STROKES = [Path.MOVETO, *[Path.LINETO, *[Path.CURVE4] * 3] * 2, Path.LINETO]
+_ARROWHEAD = [(0, -0.12), (-0.21, 0.42), (0, 0.3), (0.21, 0.42)]
 
 
 def _draw_arcs(axes: Axes, arcs: Sequence[Arc], base: float, direction: int) -> None:
     for arc in arcs:
-        kind, points = arc.edge.kind, [(x, base + direction * y) for x, y in arc.outline()]
-        axes.add_artist(PathPatch(Path(points, _STROKES), fill=False, **_STYLES[kind], label=kind))
-        if kind in _MARKS:
+        edge, style, outline = arc.edge, _STYLES[arc.edge.kind], arc.outline()
+        if edge.dependent is not None:
+            tip = arc.start if edge.dependent == edge.left else arc.end
+            outline = [(x, max(y, 0.25) if x == tip else y) for x, y in outline]
+            head = [(tip + x, base + direction * y) for x, y in _ARROWHEAD]
+            axes.add_artist(Polygon(head, color=style["color"], linewidth=0))
+        elif edge.kind in _MARKS:
             top = base + direction * arc.height
-            axes.plot(arc.middle, top, color=_STYLES[kind]["color"], **_MARKS[kind])
+            axes.plot(arc.middle, top, color=style["color"], **_MARKS[edge.kind])
+        points = [(x, base + direction * y) for x, y in outline]
+        path = Path(points[:2]) if edge.left == edge.right else Path(points, _STROKES)
+        axes.add_artist(PathPatch(path, fill=False, **style, label=edge.kind))
 
-# %% ../../nbs/viz/arcs.ipynb #b82f1436
+# %% ../../nbs/viz/arcs.ipynb #1119c739
 _SIZE, _WIDEST, _TURNED_WIDTH = 9.5, 13 * 72, 9.5 * 72  # In points
 _ON_END: dict[str, Any] = {
     "rotation": 90,
@@ -61,12 +81,39 @@ class _Line:
         self.view, self.lettering = view, lettering
         self.widths = [lettering.width(word) for word in view.words]
         self.centres, self.length = word_centres(self.widths, gap=0.75, least=1.7)
-        self.is_turned = self.length * _SIZE > _WIDEST
         self.reach, self.spread = 0.85, 1.1  # From the line to the arcs; of the feet on a word
+        sides = [edges for row in view.rows for edges in (row.above, row.below)]
+        shifts = make_room(self.centres, sides, self.spread, self._label_room)
+        self.centres = [x + shift for x, shift in zip(self.centres, shifts)]
+        self.length += shifts[-1]
+        self.is_turned = self.length * _SIZE > _WIDEST
         if self.is_turned:
             pitch = max(1.2, _TURNED_WIDTH / _SIZE / len(self.widths))
             self.centres, self.length = word_centres([0] * len(self.widths), 0, pitch)
             self.reach, self.spread = max(self.widths) / 2 + 0.4, 0.5 * pitch
+
+    def _label_room(self, label: str) -> float:
+        return LABEL_SIZE * self.lettering.width(label) + 0.5
+
+    def place(self, edges: Sequence[Edge]) -> tuple[list[Arc], float]:
+        "The arcs of one side, and how far from the line they stand."
+        labels = set(filter(None, map(label_of, edges))) if self.is_turned else ()
+        band = max(map(self._label_room, labels), default=0)
+        return place_arcs(edges, self.centres, self.spread, not self.is_turned), self.reach + band
+
+    def draw_labels(self, axes: Axes, arcs: Sequence[Arc], base: float, direction: int) -> None:
+        for arc, x in zip(arcs, label_places(arcs)):
+            if not (label := label_of(arc.edge)) or arc.edge.dependent is None:
+                continue
+            style = self.lettering.style(LABEL_SIZE * _SIZE, color=_STYLES[arc.edge.kind]["color"])
+            if self.is_turned:
+                style |= _ON_END | {"ha": "right" if direction > 0 else "left"}
+                axes.text(
+                    self.centres[arc.edge.dependent] + 0.22, base - 0.3 * direction, label, **style
+                )
+            else:
+                lift = LABEL_LIFT if direction > 0 else LABEL_LIFT + 0.72 * LABEL_SIZE
+                axes.text(x, base + direction * (arc.height + lift), label, ha="center", **style)
 
     def draw(self, axes: Axes, has_gold: bool) -> None:
         for word, x, width, is_skipped in zip(
@@ -82,37 +129,48 @@ class _Line:
             if has_gold and not is_skipped and (top := foot + width + 0.4) < self.reach:
                 axes.plot([x, x], [top, self.reach], color="#d0d0d0", linewidth=0.6)
 
-# %% ../../nbs/viz/arcs.ipynb #fd326a08
+# %% ../../nbs/viz/arcs.ipynb #56c8f4ab
+def _legend(rows: Sequence[Row]) -> list[Line2D]:
+    edges = [edge for row in rows for edge in row.above + row.below]
+    marks = _MARKS if any(edge.dependent is None for edge in edges) else {}
+    return [
+        Line2D([], [], label=kind.capitalize(), **style, **marks.get(kind, {}))
+        for kind, style in _STYLES.items()
+        if any(edge.kind == kind for edge in edges)
+    ]
+
+
 def plot_arcs(
     sentence: Words,  # A `Sentence`, or a list of words
-    predictions: Predictions,  # `(n, n)` distances, or a mapping from labels to them
+    predictions: Array
+    | Tree
+    | Mapping[Any, Array | Tree],  # Distances or a tree; or several, by name
     *,
     punctuation: str = "upos",  # As in `evaluate`: upos, ptb or keep
     gold: bool = True,  # Whether to show a `Sentence`'s own tree, and mark errors
 ) -> Figure:
-    "A row for each model: gold arcs above the words, its minimum spanning tree below."
-    view = arc_view(sentence, predictions, punctuation, gold)
-    lettering = Lettering([*view.words, *(row.label for row in view.rows)])
+    """A row for each model: gold arcs above the words, and its own below.
+
+    `(n, n)` distances are drawn as their minimum spanning tree. A `Parse`, or what a DepProbe
+    or a polar probe predicts, is drawn with arrows and relations.
+    """
+    view = comparison_view(sentence, predictions, punctuation, gold)
+    labels = {label_of(edge) for row in view.rows for edge in row.above + row.below}
+    lettering = Lettering([*view.words, *labels, *(row.label for row in view.rows)])
     line, sheet = _Line(view, lettering), Sheet(lettering)
     for row in view.rows:
-        above, below = (place_arcs(e, line.centres, line.spread) for e in (row.above, row.below))
-        top, bottom = line.reach + tallest(above) + 0.5, -line.reach - tallest(below) - 0.5
+        (above, upper), (below, lower) = line.place(row.above), line.place(row.below)
+        top, bottom = upper + tallest(above) + 0.5, -lower - tallest(below) - 0.5
         sheet.heading(row.label, row.note)
         sheet.advance(HEADING)
         axes = sheet.add_axes(0, line.length * _SIZE, (top - bottom) * _SIZE)
         axes.set(xlim=(0, line.length), ylim=(bottom, top))
         axes.set_axis_off()
         line.draw(axes, has_gold=bool(above))
-        _draw_arcs(axes, above, line.reach, 1)
-        _draw_arcs(axes, below, -line.reach, -1)
+        for arcs, base, direction in ((above, upper, 1), (below, -lower, -1)):
+            _draw_arcs(axes, arcs, base, direction)
+            line.draw_labels(axes, arcs, base, direction)
         sheet.advance((top - bottom) * _SIZE + 8)
-    if view.rows[0].above:
-        kinds = {edge.kind for row in view.rows for edge in row.above + row.below}
-        sheet.legend(
-            [
-                Line2D([], [], label=kind.capitalize(), **style, **_MARKS.get(kind, {}))
-                for kind, style in _STYLES.items()
-                if kind in kinds
-            ]
-        )
+    if any(row.above and row.below for row in view.rows):
+        sheet.legend(_legend(view.rows))
     return sheet.finish()

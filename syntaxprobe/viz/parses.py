@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['FORMATS', 'format_of', 'formatted', 'Parse', 'Parses']
 
-# %% ../../nbs/viz/parses.ipynb #6fdf5ffb
+# %% ../../nbs/viz/parses.ipynb #4275fc8d
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -15,13 +15,14 @@ from ..core.errors import check_choice
 from ..core.files import Array, PathLike, write_file
 from ..corpora.sentences import Sentence
 from ..corpora.writing import format_conllu
+from .dependencies import parse_view
 from .markup import for_page
 from .svg_arcs import arcs_svg
 from .terminal import tree_text
 from .tikz import as_document, view_tikz
-from .views import ArcView, tree_view
+from .views import ArcView
 
-# %% ../../nbs/viz/parses.ipynb #5a86d397
+# %% ../../nbs/viz/parses.ipynb #8806bdb4
 FORMATS = {".txt": "tree", ".conllu": "conllu", ".svg": "svg", ".tex": "tikz"}
 _SHOWN = 10  # The most trees that a notebook or a prompt shows unasked
 
@@ -39,9 +40,10 @@ class _Trees:
         raise NotImplementedError
 
     def to_conllu(self) -> str:
-        "CoNLL-U with words and heads. Tags and relations are `_`: the probes predict none."
+        "CoNLL-U with words, heads and any relations. Tags are `_`: the probes predict none."
         return format_conllu(
-            Sentence(p.words, p.heads, id=p.id, text=p.text) for p in self._trees()
+            Sentence(p.words, p.heads, relations=p.relations, id=p.id, text=p.text)
+            for p in self._trees()
         )
 
     def to_svg(self) -> str:
@@ -58,7 +60,9 @@ class _Trees:
         write_file(path, formatted(self, format_of(path)))
 
     def __str__(self) -> str:
-        return "\n\n".join(tree_text(p.words, p.heads, p.depths.tolist()) for p in self._trees())
+        return "\n\n".join(
+            tree_text(p.words, p.heads, p.depths.tolist(), p.relations) for p in self._trees()
+        )
 
     def _abridged(self) -> tuple["Parses", str]:
         rest = len(self._trees()) - _SHOWN
@@ -73,7 +77,7 @@ class _Trees:
 
 
 def _view(tree: "Parse") -> ArcView:
-    return tree_view(tree.words, tree.heads, tree.distances)
+    return parse_view(tree.words, tree.heads, tree.relations, tree.distances)
 
 
 def formatted(trees: _Trees, kind: str) -> str:
@@ -82,17 +86,18 @@ def formatted(trees: _Trees, kind: str) -> str:
         return trees.to_tikz(standalone=True)
     return {"tree": lambda: f"{trees}\n", "conllu": trees.to_conllu, "svg": trees.to_svg}[kind]()
 
-# %% ../../nbs/viz/parses.ipynb #bfaa89cf
+# %% ../../nbs/viz/parses.ipynb #d27a70e5
 @dataclass(eq=False, repr=False)
 class Parse(_Trees):
-    "A sentence and the tree that two probes find in it."
+    "A sentence and the tree that probes find in it."
 
     words: list[str]
     heads: list[int]  # As in CoNLL-U: from 1, and 0 for the root
     distances: Array  # Shape `(n, n)`
-    depths: Array  # Shape `(n,)`
+    depths: Array  # Shape `(n,)`: a depth probe's if there was one, or else the tree's own
     text: str | None = None  # As it was before it was split into words
     id: str | None = None  # If it came from a treebank
+    relations: list[str] | None = None  # None from a distance and a depth probe, which know none
 
     def _trees(self) -> Sequence["Parse"]:
         return [self]

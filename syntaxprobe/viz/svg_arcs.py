@@ -5,10 +5,20 @@
 # %% auto #0
 __all__ = ['arcs_svg', 'arcs_html']
 
-# %% ../../nbs/viz/svg_arcs.ipynb #26271c5a
+# %% ../../nbs/viz/svg_arcs.ipynb #0de361d8
 from collections.abc import Iterator, Sequence
 
-from .layout import Arc, place_arcs, tallest, word_centres
+from .dependencies import label_of
+from syntaxprobe.viz.layout import (
+    LABEL_LIFT,
+    LABEL_SIZE,
+    Arc,
+    label_places,
+    make_room,
+    place_arcs,
+    tallest,
+    word_centres,
+)
 from syntaxprobe.viz.markup import (
     BLUE,
     HEADING,
@@ -24,14 +34,16 @@ from syntaxprobe.viz.markup import (
 )
 from .views import ArcView, Edge, Predictions, Words, arc_view
 
-# %% ../../nbs/viz/svg_arcs.ipynb #1264fe93
+# %% ../../nbs/viz/svg_arcs.ipynb #84a19d3e
 _EM, _REACH, _MARGIN = 15, 13, 4  # In pixels; arcs stand `_REACH` from the middle of the words
+_SPREAD = 1.6
 _STROKES = {
     "gold": f'stroke="{INK}" stroke-width="1.3" opacity=".85"',
     "missed": f'stroke="{INK}" stroke-width="1.3" opacity=".6"',
     "predicted": f'stroke="{BLUE}" stroke-width="1.8"',
     "wrong": f'stroke="{RED}" stroke-width="1.7"',
 }
+_OUTLINE = "M{} L{} C{} {} {} L{} C{} {} {} L{}"
 _MARKS = {  # Paths from the top of an arc
     "missed": "m-3.2 0a3.2 3.2 0 1 0 6.4 0a3.2 3.2 0 1 0-6.4 0",
     "wrong": "m-3.5-3.5l7 7m0-7l-7 7",
@@ -51,7 +63,8 @@ def _arrowhead(x: float, y: float, colour: str) -> str:
 
 def _describe(edge: Edge, words: Sequence[str]) -> str:
     link = {None: "–", edge.left: "←", edge.right: "→"}[edge.dependent]
-    verdict = "" if edge.kind == "predicted" else f" ({edge.kind})"
+    remark = label_of(edge) if edge.kind == "predicted" else edge.kind
+    verdict = f" ({remark})" if remark else ""
     pair = f"{words[edge.left]} {link} {words[edge.right]}"
     return f"{pair}{verdict}: predicted distance {edge.distance:.2f}"
 
@@ -59,24 +72,40 @@ def _describe(edge: Edge, words: Sequence[str]) -> str:
 def _arcs(arcs: Sequence[Arc], words: Sequence[str], base: float, down: int) -> Iterator[str]:
     for arc in arcs:
         edge, points = arc.edge, [(x * _EM, base + down * y * _EM) for x, y in arc.outline()]
+        if edge.left == edge.right:
+            yield _root(*points[4], base)
+            continue
         arrow = ""
         if edge.dependent is not None:
-            end = 0 if edge.dependent == edge.left else -1
-            x = points[end][0]
-            arrow, points[end] = _arrowhead(x, base, BLUE), (x, base - 3)
-        path = "M{} C{} {} {} L{} C{} {} {}".format(*(f"{x:.1f} {y:.1f}" for x, y in points))
+            x = points[0 if edge.dependent == edge.left else -1][0]
+            arrow = _arrowhead(x, base, BLUE)
+            points = [(x, base - 3) if point == (x, base) else point for point in points]
+        path = _OUTLINE.format(*(f"{x:.1f} {y:.1f}" for x, y in points))
         yield (
             f'<g class="syntaxprobe-arc" data-kind="{edge.kind}" fill="none" {_STROKES[edge.kind]}>'
             f"{tooltip(_describe(edge, words))}"
-            f"{_stroke(edge.kind, path, (arc.middle * _EM, points[3][1]))}{arrow}"
+            f"{_stroke(edge.kind, path, (arc.middle * _EM, points[4][1]))}{arrow}"
             f'<path d="{path}" stroke="transparent" stroke-width="9"/></g>'  # Easier to point at
         )
 
 
 def _root(x: float, top: float, base: float) -> str:
-    line = f'<path d="M{x:.1f} {top + 15:.1f}V{base - 3:.1f}" stroke="{INK}" stroke-width="1.3"/>'
-    label = text(x, top + 10, "root", 'font-size="11" text-anchor="middle"')
-    return f'<g opacity=".65">{label}{line}{_arrowhead(x, base, INK)}</g>'
+    line = f'<path d="M{x:.1f} {top:.1f}V{base - 3:.1f}" stroke="{INK}" stroke-width="1.3"/>'
+    return f'<g opacity=".65">{line}{_arrowhead(x, base, INK)}</g>'
+
+
+def _labels(arcs: Sequence[Arc], base: float) -> Iterator[str]:
+    if not any(label_of(arc.edge) for arc in arcs):
+        return
+    yield f'<g font-size="{LABEL_SIZE * _EM:.1f}" text-anchor="middle" opacity=".8">'
+    for arc, x in zip(arcs, label_places(arcs)):
+        if label := label_of(arc.edge):
+            yield text(x * _EM, base - (arc.height + LABEL_LIFT) * _EM, label)
+    yield "</g>"
+
+
+def _label_room(label: str) -> float:
+    return LABEL_SIZE * text_width(label) + 0.5
 
 
 def _legend(y: float) -> Iterator[str]:
@@ -86,7 +115,7 @@ def _legend(y: float) -> Iterator[str]:
         yield text(x + 31, y + 4, kind.capitalize(), 'font-size="11.5" opacity=".7"')
         x += 50 + round(11.5 * text_width(kind))
 
-# %% ../../nbs/viz/svg_arcs.ipynb #76f177db
+# %% ../../nbs/viz/svg_arcs.ipynb #1bdca005
 _LEGEND_WIDTH = 350
 
 
@@ -96,15 +125,16 @@ def arcs_svg(*views: ArcView) -> str:
     width, y = 0.0, 0.0
     for words, skipped, rows in views:
         centres, length = word_centres([text_width(word) for word in words], gap=0.9, least=2.0)
+        if labelled := [row.above for row in rows if any(map(label_of, row.above))]:
+            shifts = make_room(centres, labelled, _SPREAD, _label_room)
+            centres, length = [x + shift for x, shift in zip(centres, shifts)], length + shifts[-1]
         for row in rows:
-            above = place_arcs(row.above, centres, spread=1.6, root=row.root)
-            below = place_arcs(row.below, centres, spread=1.6)
+            above, below = (place_arcs(edges, centres, _SPREAD) for edges in (row.above, row.below))
             if row.label:
                 parts.append(heading(_MARGIN, y, row.label, row.note))
                 y += HEADING
-            top, y = y, y + tallest(above) * _EM + _REACH + (4 if row.root is None else 30)
-            if row.root is not None:
-                parts.append(_root(centres[row.root] * _EM, top, y - _REACH))
+            y += tallest(above) * _EM + _REACH + 4
+            parts += _labels(above, y - _REACH)
             parts.append(f'<g font-size="{_EM}" text-anchor="middle">')
             for word, x, is_skipped in zip(words, centres, skipped):
                 parts.append(text(x * _EM, y + 5, word, 'opacity=".5"' if is_skipped else ""))

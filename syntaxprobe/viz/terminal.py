@@ -12,7 +12,7 @@ from wcwidth import wcswidth
 
 from .views import shown_word
 
-# %% ../../nbs/viz/terminal.ipynb #08e904b3
+# %% ../../nbs/viz/terminal.ipynb #d3ba7d19
 def _trunks(heads: Sequence[int]) -> dict[int, tuple[int, range]]:
     "For each word with dependents, counted from 0: its trunk's level, from 1, and its lines."
     dependents: list[list[int]] = [[] for _ in range(len(heads) + 1)]
@@ -49,12 +49,28 @@ def _branches(heads: Sequence[int]) -> list[str]:
     return ["".join(line) for line in grid]
 
 
-def tree_text(words: Sequence[str], heads: Sequence[int], depths: Sequence[float]) -> str:
+def _with_relations(branches: Sequence[str], relations: Sequence[str]) -> list[str]:
+    names = [shown_word(name) for name in relations]
+    room = max(map(wcswidth, names))
+    return [
+        f"{branch[:-1]}─ {name} {'─' * (1 + room - wcswidth(name))}{branch[-1]}"
+        for branch, name in zip(branches, names)
+    ]
+
+
+def tree_text(
+    words: Sequence[str],
+    heads: Sequence[int],
+    depths: Sequence[float],
+    relations: Sequence[str] | None = None,  # Written on the branches
+) -> str:
     "A tree in box-drawing characters, with each word's number, head and predicted depth."
     shown, branches = [shown_word(word) for word in words], _branches(heads)
+    if relations:
+        branches = _with_relations(branches, relations)
     widths, digits = [wcswidth(word) for word in shown], len(str(len(words)))
     room = max(widths)
-    lines = [f"{'':{digits + len(branches[0]) + room + 2}}  head  depth"]
+    lines = [f"{'':{digits + wcswidth(branches[0]) + room + 2}}  head  depth"]
     for number, row in enumerate(zip(branches, shown, widths, heads, depths), 1):
         branch, word, width, head, depth = row
         padding = " " * (room - width)

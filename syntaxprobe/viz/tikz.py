@@ -5,15 +5,18 @@
 # %% auto #0
 __all__ = ['escape_latex', 'as_document', 'view_tikz', 'to_tikz']
 
-# %% ../../nbs/viz/tikz.ipynb #1be0954a
+# %% ../../nbs/viz/tikz.ipynb #a98df5ea
 import re
 import unicodedata
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from itertools import pairwise
 
 from ..core.errors import InputError
 from ..core.files import Array
-from .layout import arc_levels
-from .views import ArcView, Edge, Row, Words, arc_view
+from .dependencies import Tree, comparison_view, label_of
+from .layout import arc_levels, make_room, word_centres
+from .markup import text_width
+from .views import ArcView, Edge, Words
 
 # %% ../../nbs/viz/tikz.ipynb #6908c740
 _NAMED = {
@@ -61,11 +64,8 @@ def escape_latex(word: str) -> str:
     escaped = "".join(map(_escape_character, unicodedata.normalize("NFC", word)))
     return re.sub(r"([-',])(?=\1)", r"\1\\/", escaped)  # Or -- would become a dash
 
-# %% ../../nbs/viz/tikz.ipynb #92fe9d85
-_EDGE_OPTIONS = {
-    "predicted": "[edge style={red!60!}, edge below]",
-    "wrong": "[edge style={red!60!, densely dashed}, edge below]",
-}
+# %% ../../nbs/viz/tikz.ipynb #c1e1504f
+_LABEL_STYLE = "label style={draw=none, fill=white, inner sep=1pt, scale=1.1}, edge slant=0pt"
 _PREAMBLE = r"""\documentclass[tikz, border=6pt]{standalone}
 \usepackage{tikz-dependency}
 \begin{document}
@@ -73,19 +73,40 @@ _PREAMBLE = r"""\documentclass[tikz, border=6pt]{standalone}
 _WIDEST = 16000  # TeX has no longer length, in points.
 
 
-def _depedge(edge: Edge, options: str) -> str:
+def _depedge(edge: Edge, options: list[str], label: str) -> str:
+    brackets = f"[{', '.join(options)}]" if options else ""
+    if edge.left == edge.right:
+        return rf"\deproot{brackets}{{{edge.left + 1}}}{{{label}}}"
     ends = (edge.right, edge.left) if edge.dependent == edge.left else (edge.left, edge.right)
-    return rf"\depedge{options}{{{ends[0] + 1}}}{{{ends[1] + 1}}}{{.}}"
+    return rf"\depedge{brackets}{{{ends[0] + 1}}}{{{ends[1] + 1}}}{{{label}}}"
 
 
-def _edges(row: Row) -> Iterator[str]:
-    if row.root is None:
-        yield from (_depedge(e, _EDGE_OPTIONS.get(e.kind, "")) for e in row.above + row.below)
-        return
-    # Arrowheads need taller edges, which go by level so that long ones do not tower.
-    heights = [1 + 1.5 * level for level in arc_levels(row.above)]
-    yield from (_depedge(e, f"[edge height={h:g}ex]") for e, h in zip(row.above, heights))
-    yield rf"\deproot[edge height={max(heights, default=0) + 3:g}ex]{{{row.root + 1}}}{{.}}"
+def _edges(edges: Sequence[Edge], is_below: bool, is_labelled: bool) -> Iterator[str]:
+    placed = list(zip(edges, arc_levels(edges)))
+    if is_labelled:  # Taller edges come first, so that no line is drawn over a label.
+        placed.sort(key=lambda pair: -pair[1])
+    for edge, level in placed:
+        dashes = ", densely dashed" if edge.kind == "wrong" else ""
+        options = [f"edge style={{red!60!{dashes}}}", "edge below"] if is_below else []
+        if edge.dependent is not None:
+            # Arrowheads need taller edges, which go by level so that long ones do not tower.
+            height = 1 + (2.2 if is_labelled else 1.5) * level + 1.5 * (edge.left == edge.right)
+            # A root below the words ignores its height, and takes four units.
+            is_in_units = is_below and edge.left == edge.right
+            options.append(
+                f"edge unit distance={height / 4:g}ex"
+                if is_in_units
+                else f"edge height={height:g}ex"
+            )
+        yield _depedge(edge, options, escape_latex(label_of(edge)) if is_labelled else ".")
+
+
+def _extra_gaps(view: ArcView) -> list[float]:
+    "The ems to add after each word but the last. Roman type is narrower than `text_width` says."
+    centres, _ = word_centres([0.75 * text_width(word) for word in view.words], gap=0.8, least=0)
+    sides = [view.rows[0].above, view.rows[0].below]
+    shifts = make_room(centres, sides, 0, lambda label: 0.75 * text_width(label) + 1.4)
+    return [after - before for before, after in pairwise(shifts)]
 
 
 def as_document(figures: Iterable[str]) -> str:
@@ -95,25 +116,32 @@ def as_document(figures: Iterable[str]) -> str:
 
 def view_tikz(view: ArcView) -> str:
     "The first row of a view, as a `dependency` environment."
-    row, text = view.rows[0], r" \& ".join(map(escape_latex, view.words))
-    if sum(8 + 7 * len(word) for word in view.words) + 14 * text.count(r"\wordchar") > _WIDEST:
+    row, gaps = view.rows[0], _extra_gaps(view)
+    separators = [rf" \&[{gap:.1f}em] " if gap > 0.05 else r" \& " for gap in gaps]
+    text = "".join(escape_latex(word) + after for word, after in zip(view.words, [*separators, ""]))
+    length = sum(8 + 7 * len(word) for word in view.words) + 10 * sum(gaps)
+    if length + 14 * text.count(r"\wordchar") > _WIDEST:
         raise InputError(f"these {len(view.words)} words make a line too long for TeX")
-    arrows = ", edge style={-}" if row.root is None else ""
+    edges = row.above + row.below
+    is_labelled = any(label_of(edge) for edge in edges if edge.left < edge.right)
+    labels = _LABEL_STYLE if is_labelled else "hide label"
+    arrows = "" if any(edge.dependent is not None for edge in edges) else ", edge style={-}"
     lines = [
-        *([_WORDCHAR] if r"\wordchar" in text else []),
-        rf"\begin{{dependency}}[hide label, edge unit distance=.5ex{arrows}]",
+        rf"\begin{{dependency}}[{labels}, edge unit distance=.5ex{arrows}]",
         r"\begin{deptext}[column sep=0.05cm]",
         rf"{text} \\",
         r"\end{deptext}",
-        *_edges(row),
+        *_edges(row.above, False, is_labelled),
+        *_edges(row.below, True, is_labelled),
         r"\end{dependency}",
     ]
-    return "\n".join(lines) + "\n"
+    figure = "\n".join(lines) + "\n"
+    return f"{_WORDCHAR}\n{figure}" if r"\wordchar" in figure else figure
 
 
 def to_tikz(
     sentence: Words,  # A `Sentence`, or a list of words
-    predicted: Array,  # `(n, n)` distances
+    predicted: Array | Tree,  # `(n, n)` distances, or a tree with `heads` and `relations`
     *,
     punctuation: str = "upos",  # As in `evaluate`: upos, ptb or keep
     gold: bool = True,  # Whether to show a `Sentence`'s own tree, and dash the errors
@@ -122,5 +150,5 @@ def to_tikz(
     "LaTeX for the gold tree above the words and the predicted one below. Needs `tikz-dependency`."
     if isinstance(predicted, Mapping) and len(predicted) > 1:
         raise InputError(f"a TikZ figure shows one model's distances; got {len(predicted)} models")
-    figure = view_tikz(arc_view(sentence, predicted, punctuation, gold))
+    figure = view_tikz(comparison_view(sentence, predicted, punctuation, gold))
     return as_document([figure]) if standalone else figure
