@@ -172,7 +172,7 @@ def test_a_failure_replaces_the_picture(results, monkeypatch):
     assert "<svg" not in sentence(explorer)
     assert "<svg" in sentence(explorer.choose(text="It works."))
     with monkeypatch.context() as patch:
-        patch.setattr(runs.Run, "scores", lambda *_: 1 / 0)
+        patch.setattr(runs.Run, "scores", lambda *_, **__: 1 / 0)
         explorer._first.layer.value = 2
     for pane in (scores(explorer), sentence(explorer)):
         assert "ZeroDivisionError" in pane and "<svg" not in pane

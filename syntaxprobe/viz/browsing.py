@@ -5,28 +5,31 @@
 # %% auto #0
 __all__ = ['list_sentences']
 
-# %% ../../nbs/viz/browsing.ipynb #ba4dc68a
+# %% ../../nbs/viz/browsing.ipynb #6550ffc9
 from collections.abc import Sequence
 
 import numpy as np
 
 from ..corpora.sentences import Sentence
+from ..metrics.pooling import DEFINITIONS
 from ..metrics.structural import SentenceScores
 from .views import visible
 
-# %% ../../nbs/viz/browsing.ipynb #5d917115
+# %% ../../nbs/viz/browsing.ipynb #b2fd8c1f
 _LONGEST_LABEL = 110
 
 
 def _ranking(scores: SentenceScores, metric: str) -> list[tuple[int, str]]:
     "Each sentence's index and verdict, worst first."
-    wrong, spearman = scores["total"] - scores["correct"], scores["spearman"]
-    if metric == "uuas":
-        verdicts = [f"{count} wrong" for count in wrong]
+    is_of_words = metric in ("las", "uas", "label_accuracy")
+    right, total = DEFINITIONS[metric if is_of_words else "accuracy"].terms(scores)
+    wrong, spearman = total - right, scores.get("spearman", np.zeros(len(total)))
+    if metric in ("dspr", "nspr"):
+        verdicts, wrong = [f"{value:.2f}" for value in spearman], np.zeros_like(wrong)
     elif metric == "root_accuracy":
         verdicts = ["wrong root" if count else "right root" for count in wrong]
     else:
-        verdicts, wrong = [f"{value:.2f}" for value in spearman], np.zeros_like(wrong)
+        verdicts = [f"{count} wrong" for count in wrong]
     return [(int(i), verdicts[i]) for i in np.lexsort([spearman, -wrong])]
 
 

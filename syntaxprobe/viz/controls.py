@@ -71,7 +71,7 @@ def offer(widget: Any, options: Sequence[Any], wanted: Any) -> None:
     values = [option[1] if isinstance(option, tuple) else option for option in options]
     widget.value = wanted if wanted in values else next(iter(values), None)
 
-# %% ../../nbs/viz/controls.ipynb #6f53462f
+# %% ../../nbs/viz/controls.ipynb #07feb4ba
 class PickControls:
     "A model, a layer and a rank. An optional row starts with no model."
 
@@ -105,6 +105,7 @@ class PickControls:
             self.layer.max, self.layer.min = run.layers[-1], run.layers[0]
         self.layer.value = layer
         offer(self.rank, run.ranks, rank)
+        show(self.rank, any(run.ranks))
         return Pick(run, self.layer.value, self.rank.value)
 
 # %% ../../nbs/viz/controls.ipynb #1bcb7fa6

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['Explorer', 'explore']
 
-# %% ../../nbs/viz/explorer.ipynb #a5aa60fd
+# %% ../../nbs/viz/explorer.ipynb #12a9c6e9
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -20,7 +20,8 @@ from ..corpora.treebanks import Treebank, load_treebank
 from ..experiments.results import Results, load_results
 from ..experiments.shipped import SHIPPED_FOLDER
 from ..experiments.tables import METRIC_NAMES
-from ..metrics.structural import METRICS
+from .breakdown_panel import BreakdownPanel
+from .breakdowns import plot_breakdown
 from syntaxprobe.viz.controls import (
     PickControls,
     button,
@@ -44,13 +45,15 @@ from syntaxprobe.viz.snapshots import (
 )
 from .svg_charts import CURVE_COLOURS
 
-# %% ../../nbs/viz/explorer.ipynb #54cd5dfb
+# %% ../../nbs/viz/explorer.ipynb #f90dccef
 _SAVED_VIEWS = {
     "All scores": "scores",
     "Layer curve": "layers",
     "Rank curve": "ranks",
     "Layer × rank": "grid",
+    "Breakdown": "breakdown",
 }
+_PROBE_LABELS = {"depprobe": "DepProbe", "upos": "UPOS", "xpos": "XPOS"}
 _RULE = {"border_top": "1px solid #8884", "padding": "8px 0 0 0", "margin": "8px 0 0 0"}
 
 
@@ -61,10 +64,13 @@ class Explorer:
         self._exploration, self._is_held = exploration, False
         self._first = PickControls(exploration.runs, CURVE_COLOURS[0])
         self._second = PickControls(exploration.runs, CURVE_COLOURS[1], is_optional=True)
-        self._probe = toggles([(kind.capitalize(), kind) for kind in exploration.kinds])
+        self._probe = toggles([(_PROBE_LABELS.get(k, k.title()), k) for k in exploration.kinds])
         self._metric, self._split = toggles([]), toggles([("Dev", "dev"), ("Test", "test")])
         self._scores, self._sentences = widgets.HTML(), SentencePanel(exploration, self._redraw)
         self._scores.add_class("syntaxprobe-scores")
+        self._breakdown = BreakdownPanel(exploration, self._redraw)
+        sentences = widgets.VBox([self._sentences.widget], layout=_RULE)
+        show(sentences, self._sentences.controls.view.options)
         choices = self._probe, self._metric, self._split
         self._second.widget.layout.flex = "1 1 auto"
         options = row(*choices, self._training_controls())
@@ -73,7 +79,8 @@ class Explorer:
             row(self._second.widget, options),
             self._training,
             self._scores,
-            widgets.VBox([self._sentences.widget], layout=_RULE),
+            sentences,
+            widgets.VBox([self._breakdown.widget], layout=_RULE),
             widgets.VBox([self._saving_controls()], layout=_RULE),
         )
         self._redraw()
@@ -90,8 +97,9 @@ class Explorer:
         """Set controls from code, and return the explorer.
 
         They are `model`, `layer`, `rank`, `probe`, `metric` and `split`; `compare`, `compare_layer`
-        and `compare_rank` for a second model; and for the sentence, which these open, `view`
-        (arcs, distances or depths), `search`, `order` (corpus or worst) and `text`.
+        and `compare_rank` for a second model; `by`, for a breakdown; and for the sentence, which
+        these open, `view` (arcs, distances or depths), `search`, `order` (corpus or worst) and
+        `text`.
         """
         first, second, sentences = self._first, self._second, self._sentences.controls
         controls = {
@@ -99,10 +107,12 @@ class Explorer:
             **dict(zip(("compare", "compare_layer", "compare_rank"), second.inputs)),
             **{"probe": self._probe, "metric": self._metric, "split": self._split},
             **dict(zip(("view", "text", "search", "order"), sentences.inputs)),
+            "by": self._breakdown.by,
         }
         for name in choices:
             check_choice("a control", name, controls)
-        if kinds := [k for k in self._exploration.kinds if choices.get("metric") in METRICS[k]]:
+        kinds = [k for k, own in self._exploration.kinds.items() if choices.get("metric") in own]
+        if kinds and self._probe.value not in kinds:
             choices.setdefault("probe", kinds[0])
         try:
             with self._held():
@@ -115,8 +125,10 @@ class Explorer:
         return self
 
     def figure(self, view: str = "scores") -> Figure:
-        "A view as it stands: scores, layers, ranks, grid, arcs, distances or depths."
-        check_choice("view", view, [*SCORE_VIEWS, *SENTENCE_VIEWS])
+        "A view as it stands: scores, layers, ranks, grid, breakdown, arcs, distances or depths."
+        check_choice("view", view, [*SCORE_VIEWS, "breakdown", *SENTENCE_VIEWS])
+        if view == "breakdown":
+            return plot_breakdown(self._breakdown.table(self._selection))
         if view in SCORE_VIEWS:
             return scores_figure(self._selection, view)
         return sentence_figure(self._selection, view, *self._sentences.sentence(self._selection))
@@ -132,9 +144,10 @@ class Explorer:
 
     def _read(self) -> Selection:
         picks = [pick for pick in (self._first.pick(), self._second.pick()) if pick]
-        metrics = [(METRIC_NAMES[metric], metric) for metric in METRICS[self._probe.value]]
+        kind = self._probe.value
+        metrics = [(METRIC_NAMES[metric], metric) for metric in self._exploration.kinds[kind]]
         offer(self._metric, metrics, self._metric.value)
-        return self._exploration.select(picks, self._metric.value, self._split.value)
+        return self._exploration.select(picks, self._metric.value, self._split.value, kind)
 
     def _redraw(self) -> None:
         if self._is_held:
@@ -145,6 +158,7 @@ class Explorer:
                 self._scores.value = scores_html(self._selection)
             except Exception as error:
                 self._scores.value = self._sentences.pane.value = failure_html(error)
+                self._breakdown.pane.value = ""
                 return
             # Hidden, it keeps its place, so that nothing jumps under a moving slider.
             is_missing = self._exploration.missing(self._selection.picks)
@@ -152,6 +166,7 @@ class Explorer:
             self._second.widget.layout.width = "100%" if self._second.model.value else None
             layers = [pick.run.layers for pick in self._selection.picks]
             self._sentences.draw(self._selection)
+            self._breakdown.draw(self._selection)
         if layers != [pick.run.layers for pick in self._selection.picks]:
             self._redraw()  # A model was loaded, and has layers beyond those that were probed.
 
@@ -218,6 +233,8 @@ class Explorer:
         figures = [self.figure()]
         if self._sentences.is_drawn:
             figures.append(self.figure(self._sentences.controls.view.value))
+        if "<svg" in self._breakdown.pane.value:
+            figures.append(self.figure("breakdown"))
         caption = "A still picture of the explorer. Run this notebook to move its sliders."
         still = static_bundle(figures, repr(self), caption)
         if 'role="alert"' in self._sentences.pane.value:

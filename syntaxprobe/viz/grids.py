@@ -5,14 +5,14 @@
 # %% auto #0
 __all__ = ['GRID_COLOURS', 'Grid', 'draw_grid']
 
-# %% ../../nbs/viz/grids.ipynb #e73badf1
+# %% ../../nbs/viz/grids.ipynb #0983cdb9
 from typing import NamedTuple
 
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.patches import Rectangle
 
-from .curves import AXIS_LABELS, Scores
+from .charts import AXIS_LABELS, Scores
 from .figures import INK, as_typed
 
 # %% ../../nbs/viz/grids.ipynb #511bd181

@@ -5,17 +5,19 @@
 # %% auto #0
 __all__ = ['SENTENCE_VIEWS', 'note_html', 'failure_html', 'scores_html', 'missing_probes', 'sentence_html']
 
-# %% ../../nbs/viz/panes.ipynb #94cf5f29
+# %% ../../nbs/viz/panes.ipynb #e4a0fc46
 import html
 from collections.abc import Iterator, Sequence
+from itertools import product
 
 from ..core.errors import InputError
 from ..corpora.sentences import Sentence
-from ..experiments.tables import METRIC_NAMES, PERCENTAGES
-from .exploration import Pick, Selection
+from ..experiments.tables import METRIC_NAMES
+from .charts import format_value
+from .exploration import WITH_DISTANCES, Pick, Selection
 from .markup import RED
 from .svg_arcs import arcs_html
-from .svg_charts import CURVE_COLOURS, chart_svg, grid_svg, levels_html
+from .svg_charts import CURVE_COLOURS, chart_svg, grid_svg, legend_html
 from .svg_values import depths_html, distances_html
 from .views import visible
 
@@ -36,16 +38,18 @@ def failure_html(error: BaseException) -> str:
     style = f"border-left:3px solid {RED};background:{RED}1f;padding:8px 12px;margin:6px 0"
     return _block(html.escape(message), f"{style};white-space:pre-wrap", role="alert")
 
-# %% ../../nbs/viz/panes.ipynb #03e7b329
+# %% ../../nbs/viz/panes.ipynb #0ed9c125
 def _tiles(pick: Pick, selection: Selection) -> Iterator[str]:
-    for metric, name in METRIC_NAMES.items():
-        if score := pick.run.scores(metric, selection.split).get((pick.layer, pick.rank)):
-            digits = 1 if metric in PERCENTAGES else 3
-            spread = f" ±{score[1]:.{digits}f}" if score[1] else ""
+    structural = ("distance", "depth")  # They are read together.
+    kinds = structural if selection.kind in structural else (selection.kind,)
+    for kind, (metric, name) in product(kinds, METRIC_NAMES.items()):
+        if score := pick.run.scores(kind, metric, selection.split).get((pick.layer, pick.rank)):
+            margin = max(score.high - score.mean, score.mean - score.low)
+            spread = f" ±{format_value(metric, margin)}" if margin else ""
             emphasis = "" if metric == selection.metric else "opacity:.55;"
             yield (
                 f'<span style="{emphasis}white-space:nowrap">{name} '
-                f'<b style="font-size:16px">{score[0]:.{digits}f}</b>{spread}</span>'
+                f'<b style="font-size:16px">{format_value(metric, score.mean)}</b>{spread}</span>'
             )
 
 
@@ -63,26 +67,31 @@ def _headline(pick: Pick, colour: str, selection: Selection) -> str:
 
 def scores_html(selection: Selection) -> str:
     "The picks' scores, their curves by layer and by rank, and their heat maps."
-    picks, drawings = selection.picks, []
-    width = 1040 // (2 + len(picks))  # One row, so that the sentence stays in sight of the slider
+    picks, drawings = selection.scored, []
+    # One row, so that the sentence stays in sight of the slider
+    width = 1040 // (2 + len(picks)) if selection.has_ranks else 700
     for along, across, points in [
         ("layer", "rank", {layer for pick in picks for layer in pick.run.layers}),
         ("rank", "layer", {rank for pick in picks for rank in pick.run.ranks}),
-    ]:
+    ][: 2 if selection.has_ranks else 1]:
         places = " and ".join(dict.fromkeys(str(getattr(pick, across)) for pick in picks))
-        chart, note = selection.chart(along), f"{across} {places}"
+        chart, note = selection.chart(along), f"{across} {places}" * selection.has_ranks
         drawings.append(chart_svg(chart, sorted(points), selection.ends, note, width))
     drawings += (grid_svg(grid, width) for grid in selection.grids())
     layout = f"grid-template-columns:repeat(auto-fit,minmax({0.8 * width:.0f}px,1fr))"
-    legend = levels_html(selection.levels, selection.metric)
+    legend = legend_html(selection.chart("layer"))
     return _block(
         "".join(_headline(*pair, selection) for pair in zip(picks, CURVE_COLOURS))
         + f'<div style="display:grid;{layout};gap:6px;margin-top:6px">{"".join(drawings)}</div>'
         + f'<div style="display:flex;flex-wrap:wrap;font-size:12px">{legend}</div>'
     )
 
-# %% ../../nbs/viz/panes.ipynb #bb60bb6a
-SENTENCE_VIEWS = {"arcs": "distance", "distances": "distance", "depths": "depth"}  # Their probes
+# %% ../../nbs/viz/panes.ipynb #c20d2751
+SENTENCE_VIEWS = {  # With the probes that can draw them
+    "arcs": WITH_DISTANCES,
+    "distances": WITH_DISTANCES,
+    "depths": ("depth",),
+}
 
 
 def missing_probes(picks: Sequence[Pick], kind: str) -> list[str]:
@@ -100,7 +109,7 @@ def missing_probes(picks: Sequence[Pick], kind: str) -> list[str]:
 
 def sentence_html(selection: Selection, view: str, sentence: Sentence, gold: bool) -> str:
     "One of the `SENTENCE_VIEWS`, for each pick."
-    kind, picture = SENTENCE_VIEWS[view], ""
+    kind, picture = selection.choose_kind(SENTENCE_VIEWS[view]), ""
     if predictions := selection.predictions(kind, sentence):
         if view == "arcs":
             rule = selection.punctuation(sentence)

@@ -5,11 +5,13 @@
 # %% auto #0
 __all__ = ['Run', 'split_runs']
 
-# %% ../../nbs/viz/runs.ipynb #28828539
+# %% ../../nbs/viz/runs.ipynb #1a9c47cf
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from functools import cached_property
 from typing import Any
+
+import numpy as np
 
 from ..core.errors import InputError
 from ..core.files import Array
@@ -23,15 +25,19 @@ from ..experiments.origins import find_encoder, find_treebank
 from ..experiments.results import Results
 from ..experiments.sweeps import sweep
 from ..experiments.tables import condition_columns, tidy_table
-from ..probes.structural import StructuralProbe
-from .curves import Scores, mean_scores, run_name
+from .charts import Scores, mean_scores, run_name
 
-# %% ../../nbs/viz/runs.ipynb #5fe9c8ab
+# %% ../../nbs/viz/runs.ipynb #6b808e99
 _USUAL_RANKS = [2**power for power in range(9)]
 
 
+def _is_control(cell: Cell) -> bool:
+    "Whether it is a control of a model. The probe of position is a run of its own."
+    return cell.control != "none" and not cell.is_baseline
+
+
 class Run:
-    "The cells that differ only in probe, layer, rank and seed."
+    "The cells that differ only in probe, layer, rank and seed; and their controls."
 
     def __init__(
         self,
@@ -40,7 +46,9 @@ class Run:
         treebank: Treebank | None = None,
         encoders: Any = None,
     ) -> None:
-        self.name, self._given_treebank, self._given_encoders = name, treebank, encoders
+        self.name, self._given_treebank, self.given_encoders = name, treebank, encoders
+        self.controls = [cell for cell in cells if _is_control(cell)]
+        cells = [cell for cell in cells if not _is_control(cell)]
         self._template = next((cell for cell in cells if cell.treebank), cells[0])
         self.labels = self._template.labels  # Those of its conventions hold for every cell.
         self.cells: dict[tuple[str, int, int, int], Cell] = {}  # By probe, layer, rank and seed
@@ -53,22 +61,28 @@ class Run:
         for cell in cells:
             layer, rank, seed = (cell.labels.get(name, 0) for name in ("layer", "rank", "seed"))
             self.cells[cell.labels["probe"], layer, rank, seed] = cell
-        self.table = tidy_table(list(self.cells.values()))
+        self.table = tidy_table([*self.cells.values(), *self.controls])
         self.seeds = sorted({seed for *_, seed in self.cells})
-        self._scores: dict[tuple[str, str], Scores] = {}
+        self._scores: dict[tuple[str, str, str, bool], Scores] = {}
 
-    def scores(self, metric: str, split: str) -> Scores:
-        "The mean and deviation over seeds, by layer and rank."
-        if (metric, split) not in self._scores:
-            self._scores[metric, split] = mean_scores(self.table, metric, split)
-        return self._scores[metric, split]
+    def scores(self, kind: str, metric: str, split: str, is_random: bool = False) -> Scores:
+        "The means over seeds by layer and rank: the model's, or those with random weights."
+        if (key := (kind, metric, split, is_random)) not in self._scores:
+            rows = self.table[self.table["probe"] == kind]
+            rows = rows[(rows["control"] == "random") == is_random]
+            self._scores[key] = mean_scores(rows, metric, split)
+        return self._scores[key]
+
+    def seed_cells(self, kind: str, layer: int, rank: int) -> list[Cell]:
+        "The cell of each seed that has one. A probe that has no rank is found at every rank."
+        keys = ((kind, layer, own, seed) for own in {rank, 0} for seed in self.seeds)
+        return [self.cells[key] for key in keys if key in self.cells]
 
     def cell(self, kind: str, layer: int, rank: int) -> Cell | None:
         "The cell of the first seed that has one."
-        cells = (self.cells.get((kind, layer, rank, seed)) for seed in self.seeds)
-        return next(filter(None, cells), None)
+        return next(iter(self.seed_cells(kind, layer, rank)), None)
 
-    def probe(self, kind: str, layer: int, rank: int) -> StructuralProbe | None:
+    def probe(self, kind: str, layer: int, rank: int) -> Any:
         "That cell's probe, if it was trained and kept."
         return cell.probe if (cell := self.cell(kind, layer, rank)) else None
 
@@ -82,10 +96,12 @@ class Run:
 
     @property
     def ranks(self) -> list[int]:
-        "The ranks that were tried, and the powers of two that could be."
-        widths = [cell.probe.matrix_.shape[1] for cell in self.cells.values() if cell.probe]
+        "The ranks that were tried, and the powers of two that could be; or 0, for no rank."
+        probes: list[Any] = [cell.probe for cell in self.cells.values() if cell.probe]
+        widths = [probe.matrix_.shape[1] for probe in probes]
         usual = [rank for rank in _USUAL_RANKS if rank <= min(widths, default=rank)]
-        return sorted({*usual, *(rank for _, _, rank, _ in self.cells)})
+        tried = {rank for _, _, rank, _ in self.cells if rank}
+        return sorted({*usual, *tried}) if tried else [0]
 
     @property
     def is_loaded(self) -> bool:
@@ -95,7 +111,7 @@ class Run:
     def load(self) -> Encoder:
         "The encoder, which is found and loaded on first use."
         if self._encoder is None:
-            self._encoder = find_encoder(self._template, self._given_encoders)
+            self._encoder = find_encoder(self._template, self.given_encoders)
         return self._encoder
 
     @cached_property
@@ -103,7 +119,7 @@ class Run:
         "The treebank, if it can be had without a download."
         return find_treebank(self._template, self._given_treebank)
 
-    def predict(self, probe: StructuralProbe, layer: int, sentence: Sentence) -> Array:
+    def predict(self, probe: Any, layer: int, sentence: Sentence) -> Array:
         "The distances or depths that `probe` finds in one layer of a sentence."
         encoder = self.load()
         if sentence is not self._sentence:
@@ -114,10 +130,13 @@ class Run:
             self._vectors = {k: to_precision(v, encoder.precision) for k, v in by_layer.items()}
         elif layer not in self._vectors:
             self._vectors[layer] = encoder.embed([sentence], layer)[0]
-        return probe.predict([self._vectors[layer]])[0]
+        read = getattr(probe, "distances", probe.predict)  # A labelled probe predicts trees.
+        return np.asarray(read([self._vectors[layer]])[0])
 
     def train(self, kind: str, layer: int, rank: int, seed: int) -> Results:
         "Add one cell, under the run's conventions. The results hold it and LINEAR."
+        if self.labels.get("trained_on"):
+            raise InputError("these probes come from `transfer`; run it again for more layers")
         self.treebank = self.treebank or find_treebank(self._template, download=True)
         if self.treebank is None:
             raise InputError(
@@ -125,11 +144,12 @@ class Run:
                 "results; give it as `treebank=`"
             )
         conventions = {name: self.labels[name] for name in ("punctuation", "schedule")}
-        place: dict[str, Any] = {"probes": kind, "layers": layer, "ranks": rank, "seeds": seed}
+        place: dict[str, Any] = {"probes": kind, "layers": layer, "seeds": seed}
+        place |= {"ranks": rank} if rank else {}
         fresh = sweep(self.load(), self.treebank, tags=self._template.tags, **place, **conventions)
-        linear, cell = fresh.cells
+        *baselines, cell = fresh.cells
         self._add([cell := replace(cell, encoder=self._template.encoder)])
-        return Results([linear, cell])
+        return Results([*baselines, cell])
 
 
 def split_runs(
@@ -140,4 +160,5 @@ def split_runs(
     by_name: dict[str, list[Cell]] = {}
     for cell in cells:
         by_name.setdefault(run_name(cell.columns, conditions), []).append(cell)
-    return {name: Run(name, own, treebank, encoders) for name, own in by_name.items()}
+    kept = {name: own for name, own in by_name.items() if not all(map(_is_control, own))}
+    return {name: Run(name, own, treebank, encoders) for name, own in kept.items()}

@@ -19,7 +19,7 @@ from .controls import SentenceControls, button, offer, row, show
 from .exploration import Exploration, Selection
 from .panes import SENTENCE_VIEWS, failure_html, note_html, sentence_html
 
-# %% ../../nbs/viz/sentence_panel.ipynb #0315e19e
+# %% ../../nbs/viz/sentence_panel.ipynb #d28c8e05
 class SentencePanel:
     "A sentence, as the picked probes see it."
 
@@ -31,7 +31,7 @@ class SentencePanel:
         self._listing: tuple[Any, ...] = ()  # What the list was made from
         self._order_note, self._typed = "", dict[str, list[Sentence]]()
         self.controls = SentenceControls(
-            [view for view, kind in SENTENCE_VIEWS.items() if kind in exploration.kinds]
+            [view for view, kinds in SENTENCE_VIEWS.items() if exploration.kinds.keys() & kinds]
         )
         self.pane = widgets.HTML(layout={"min_width": "0", "flex": "1 1 0"})
         self.pane.add_class("syntaxprobe-sentence")
@@ -52,7 +52,8 @@ class SentencePanel:
     def follow(self, kind: str) -> None:
         "Turn to the first view of a kind of probe, without opening."
         self._is_drawing = True
-        self.controls.view.value = next(v for v in SENTENCE_VIEWS if SENTENCE_VIEWS[v] == kind)
+        views = (view for view, kinds in SENTENCE_VIEWS.items() if kind in kinds)
+        self.controls.view.value = next(views, self.controls.view.value)
         self._is_drawing = False
 
     def _corpus(self, selection: Selection) -> Corpus:
@@ -61,7 +62,7 @@ class SentencePanel:
     def _list(self, selection: Selection) -> None:
         corpus, query = self._corpus(selection), self.controls.search.value
         is_sorted = self.controls.order.value == "worst"
-        sorting = (selection.picks[0].run, selection.metric) if is_sorted else None
+        sorting = (selection.picks[0].run, selection.kind, selection.metric) if is_sorted else None
         if (listing := (id(corpus), query, sorting)) != self._listing:
             self.pane.value = note_html("Listing the sentences…")
             scores = self._exploration.sentence_scores(selection) if is_sorted else None
@@ -89,15 +90,15 @@ class SentencePanel:
             count = len(self._typed[text])
             which = f"The first of your {count} sentences" if count > 1 else "Your sentence"
             return f"{which}, which has no gold tree to compare with."
-        run = selection.picks[0].run
-        name, count = self._exploration.treebank(run).name, len(self.controls.listed.options)
-        name = "the model-labelled sample treebank" if name == "sample" else name
-        instead = "" if run.treebank else f", not from {run.labels['corpus']} as the scores are"
+        source, count = (
+            self._exploration.source(selection.picks[0].run),
+            len(self.controls.listed.options),
+        )
         place = f"{self.controls.listed.index + 1:,} of {count:,} {selection.split} sentences"
-        return f"{place} from {name}{instead}.{self._order_note}"
+        return f"{place} from {source}.{self._order_note}"
 
     def _load_models(self, selection: Selection) -> None:
-        kinds = SENTENCE_VIEWS[self.controls.view.value], selection.kind
+        kinds = *SENTENCE_VIEWS[self.controls.view.value], selection.kind
         for pick in selection.picks:
             if not pick.run.is_loaded and any(map(pick.drawable, kinds)):
                 self.pane.value = note_html(f"Loading {pick.run.labels['model']}…")
@@ -109,7 +110,9 @@ class SentencePanel:
 
     def draw(self, selection: Selection) -> None:
         "Draw the sentence, or say why it cannot be drawn."
-        self.is_drawn, self._is_drawing, view = False, True, self.controls.view.value
+        if not (view := self.controls.view.value):  # Linear probes find no tree to draw.
+            return
+        self.is_drawn, self._is_drawing = False, True
         try:
             show(self.opener, not self.is_open)
             if self.is_open:
@@ -120,7 +123,8 @@ class SentencePanel:
                 self.pane.value = self._shut
                 return
             picture = sentence_html(selection, view, *self.sentence(selection))
-            self.is_drawn = any(pick.drawable(SENTENCE_VIEWS[view]) for pick in selection.picks)
+            kind = selection.choose_kind(SENTENCE_VIEWS[view])
+            self.is_drawn = any(pick.drawable(kind) for pick in selection.picks)
             self.pane.value = picture + (
                 note_html(self._source(selection)) if self.is_drawn else ""
             )

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['SCORE_VIEWS', 'scores_figure', 'sentence_figure', 'save_new', 'static_bundle']
 
-# %% ../../nbs/viz/snapshots.ipynb #dff80173
+# %% ../../nbs/viz/snapshots.ipynb #b47b2236
 import base64
 import html
 import io
@@ -19,7 +19,8 @@ from PIL import Image
 from ..core.errors import InputError, check_choice
 from ..corpora.sentences import Sentence
 from .arcs import plot_arcs
-from .curves import add_legend, draw_chart
+from .charts import band_note
+from .curves import add_legend, add_title, draw_chart
 from .depths import plot_depths
 from .distances import plot_distances
 from .exploration import Selection
@@ -27,27 +28,30 @@ from .figures import as_typed, new_figure, render, save_figure
 from .grids import draw_grid
 from .panes import SENTENCE_VIEWS, missing_probes
 
-# %% ../../nbs/viz/snapshots.ipynb #aa98ba29
+# %% ../../nbs/viz/snapshots.ipynb #68162e7a
 SCORE_VIEWS = ("scores", "layers", "ranks", "grid")  # The first is the other three together.
 
 
 def scores_figure(selection: Selection, view: str) -> Figure:
     "One of the `SCORE_VIEWS`."
-    charts = [selection.chart(a) for a in ("layer", "rank") if view in ("scores", f"{a}s")]
+    if view in ("ranks", "grid") and not selection.has_ranks:
+        raise InputError(f"a {selection.kind} probe has no rank")
+    alongs = ("layer", "rank") if selection.has_ranks else ("layer",)
+    charts = [selection.chart(along) for along in alongs if view in ("scores", f"{along}s")]
     grids = list(selection.grids()) if view in ("scores", "grid") else []
     panels = len(charts) + len(grids)
     rows, columns = (2, 2) if panels == 4 else (1, panels)
     figure = new_figure(1.8 + 3 * columns, 0.9 + 2.6 * rows)
     places = (figure.add_subplot(rows, columns, place + 1) for place in range(panels))
     for chart, axes in zip(charts, places):
-        draw_chart(axes, chart)
+        draw_chart(axes, chart, charts)
         if view == "scores":  # The panels share one legend, so a curve is named by its pick.
             axes.set_ylim(*selection.ends)
-            for line, pick in zip(axes.lines[len(chart.levels) :], selection.picks):
+            for line, pick in zip(axes.lines[len(chart.levels) :], selection.scored):
                 line.set_label(as_typed(pick))
     for grid, axes in zip(grids, places):
         draw_grid(axes, grid)
-    figure.suptitle(as_typed(selection.corpus), fontsize=11)
+    add_title(figure, selection.corpus, band_note([s for chart in charts for s in chart.scores]))
     if charts:
         add_legend(figure)
     return figure
@@ -55,7 +59,7 @@ def scores_figure(selection: Selection, view: str) -> Figure:
 
 def sentence_figure(selection: Selection, view: str, sentence: Sentence, gold: bool) -> Figure:
     "One of the `SENTENCE_VIEWS`."
-    kind = SENTENCE_VIEWS[view]
+    kind = selection.choose_kind(SENTENCE_VIEWS[view])
     if not (predictions := selection.predictions(kind, sentence)):
         raise InputError(" ".join(missing_probes(selection.picks, kind)))
     if view == "arcs":
