@@ -102,7 +102,7 @@ def test_any_vectors_give_one_tree(rough, kind):
 
 def test_the_polar_gradient_equals_autograd(sample):
     generator = torch.Generator().manual_seed(0)
-    corpus = sample.train[:5] + [sp.Sentence(["Go"], [0], relations=["root"])]
+    corpus = [*sample.train[:5], sp.Sentence(["Go"], [0], relations=["root"])]
     vectors = [torch.randn(len(sentence), 8, generator=generator) for sentence in corpus]
     matrix = (torch.randn(3, 8, generator=generator) / 2).requires_grad_()
     targets = list(map(torch.tensor, tree_distances(corpus)))

@@ -9,6 +9,7 @@ from xml.etree import ElementTree
 import conllu
 import numpy as np
 import pytest
+import twins
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy.sparse.csgraph import minimum_spanning_tree
@@ -20,6 +21,7 @@ from syntaxprobe.corpora.trees import tree_depths, tree_distances
 from syntaxprobe.experiments import origins
 from syntaxprobe.metrics.rooting import decode_heads
 from syntaxprobe.viz.terminal import tree_text
+from syntaxprobe.workflows.parse_probes import choose_probes
 
 TEXT = "The otter didn't eat (much) fish. It slept!"
 WORDS = [
@@ -42,6 +44,17 @@ def own(results, tiny_bert):
 def flags(results, tiny_bert, tmp_path_factory):
     results.save(folder := tmp_path_factory.mktemp("results"))
     return ["--probes", folder, "--model", tiny_bert]
+
+
+@pytest.fixture(scope="module")
+def labelled(tiny_bert, sample):
+    """A DepProbe whose maps read layers 1 and 2, and a polar probe."""
+    encoder, train = sp.load_encoder(tiny_bert), sample.train[:40]
+    layers = {"heads": encoder.embed(train, 1), "relations": encoder.embed(train, 2)}
+    return {
+        "depprobe": sp.DepProbe(8, epochs=5).fit(layers, train),
+        "polar": sp.PolarProbe(8, epochs=5).fit(layers["heads"], train),
+    }
 
 
 def random_tree(length, seed):
@@ -142,6 +155,61 @@ def test_conllu_is_read_back(own, tmp_path):
     assert sp.parse(file, **own).to_conllu() == trees.to_conllu()
 
 
+@pytest.mark.parametrize("kind", ["depprobe", "polar"])
+def test_a_labelled_probe_gives_its_own_tree(labelled, results, tiny_bert, command, tmp_path, kind):
+    probe, words, encoder = labelled[kind], WORDS[0][:5], sp.load_encoder(tiny_bert)
+    vectors = encoder.embed([words], 1)
+    layers = {"heads": vectors, "relations": encoder.embed([words], 2)}
+    tree = sp.parse(words, probes=probe, encoder=tiny_bert)
+    assert [(tree.heads, tree.relations)] == probe.predict(vectors if kind == "polar" else layers)
+    assert np.array_equal(tree.distances, probe.distances(vectors)[0])
+    assert np.array_equal(tree.depths, twins.tree_depths(tree.heads))
+    depth = results.probe("depth", 1)
+    both = sp.parse(words, probes=[depth, probe], layer=1, encoder=tiny_bert)
+    assert both.heads == tree.heads and np.array_equal(both.depths, depth.predict(vectors)[0])
+    probe.save(tmp_path)
+    flags = ["--probes", tmp_path, "--model", tiny_bert, "--tokenized"]
+    assert command("parse", *words, *flags).stdout == f"{tree}\n"
+    with pytest.raises(sp.InputError, match=f"one DepProbe or PolarProbe.* got {kind}, {kind}"):
+        sp.parse(words, probes=[probe, probe], encoder=tiny_bert)
+
+
+def test_results_give_their_labelled_probe_and_no_control(tiny_bert, sample):
+    options = {"layers": 1, "ranks": 4, "max_train": 10, "controls": ["random", "position"]}
+    small = sp.Treebank(sample.train[:10], sample.dev[:5], sample.test[:5])
+    results = sp.sweep(tiny_bert, small, probes=["polar"], **options)
+    found, wanted = (
+        sp.parse(WORDS[0], probes=given, encoder=tiny_bert)
+        for given in (results, results.probe("polar"))
+    )
+    assert found.relations == wanted.relations and np.array_equal(found.distances, wanted.distances)
+
+
+@pytest.mark.parametrize("kind", ["depprobe", "polar"])
+def test_labelled_conllu_is_one_tree(labelled, tiny_bert, kind):
+    text = f"{TEXT}\n\n# _ 猫 = 50%\n\n... !\n\nGo"
+    trees = sp.parse(text, probes=labelled[kind], encoder=tiny_bert)
+    theirs = conllu.parse(trees.to_conllu())
+    assert len(theirs) == len(trees) == 5
+    for tree, tokens in zip(trees, theirs):
+        assert [(t["head"], t["deprel"]) for t in tokens] == list(zip(tree.heads, tree.relations))
+        root = tokens.to_tree()
+        assert [t["id"] for t in tokens if t["deprel"] == "root"] == [root.token["id"]]
+        assert len(conllu.parse(root.serialize())[0]) == len(tree.words)  # All hang from it.
+    assert not {trees[0].words[head - 1] for head in trees[0].heads if head} & set("().")
+
+
+def test_drawings_have_the_relations():
+    relations = ["<b>", "root", "a_b", "猫"]
+    tree = sp.Parse(list("wxyz"), [2, 0, 4, 2], np.ones((4, 4)), np.ones(4), relations=relations)
+    drawing = ElementTree.fromstring(tree.to_svg())
+    assert [text.text for text in drawing.iterfind(".//{*}text")] == [*relations, *tree.words]
+    lines = str(tree).splitlines()
+    assert len({wcswidth(line) for line in lines}) == 1
+    assert all(f"─ {name} ─" in line for name, line in zip(relations, lines[1:]))
+    assert r"{4}{3}{a\_b}" in tree.to_tikz() and "{2}{root}" in tree.to_tikz()
+
+
 def test_drawings_have_the_words_and_an_arrow_for_each(own):
     words = ["<script>", "$x$", "50%", "a_b", "日本語"]
     tree = sp.parse(words, **own)
@@ -226,21 +294,26 @@ def test_the_command_reads_text_files_and_standard_input(
     assert file.read_text() == TEXT
 
 
-def attachment_score(sentences, **options):
-    trees = sp.parse(sentences, **options)
-    return np.mean(
-        [a == b for s, tree in zip(sentences, trees) for a, b in zip(s.heads, tree.heads)]
-    )
+def attachment_scores(sentences, **options):
+    trees = [(tree.heads, tree.relations) for tree in sp.parse(sentences, **options)]
+    return twins.attachment_scores(trees, sentences, [[False] * len(s) for s in sentences])
 
 
 @pytest.mark.filterwarnings("error::syntaxprobe.SyntaxprobeWarning")
 def test_the_shipped_probes_find_trees_in_the_middle_of_bert(sample):
-    sentences = sample.dev[:20]
-    assert attachment_score(sentences) > 0.65 > attachment_score(sentences, layer=0)
+    best, first = (attachment_scores(sample.dev[:20], layer=layer) for layer in (None, 0))
+    assert best["uas"] > best["las"] > 0.65 > first["uas"] > first["las"]
+
+
+def test_every_layer_has_shipped_probes():
+    for layer in range(13):
+        edges, depths = choose_probes(None, layer, None)
+        assert edges.source_ == edges.relations_source_ == depths.source_
+        assert edges.source_.layer == layer and {"root", "nsubj"} < set(edges.relations_)
 
 
 @pytest.mark.verify
 def test_the_shipped_probes_on_ewt_dev(ewt):
-    score = attachment_score(ewt.dev)
-    print(f"UAS on EWT dev, with gold words and punctuation included: {score:.4f}")
-    assert score > 0.7
+    scores = attachment_scores(ewt.dev)
+    print(f"On EWT dev, with gold words and punctuation included: {scores}")
+    assert scores["uas"] > 0.74 and scores["las"] > 0.69

@@ -32,6 +32,23 @@ def test_fast_schedule_on_gpt2(ewt):
     assert dev_means(results)["uuas"] >= 0.738
 
 
+def test_labelled_trees_on_bert(bert, ewt):
+    """The layers are those that `benchmarks/labelled.py` chooses on dev."""
+    bert.extract(ewt.splits.values(), [7, 8])
+
+    def las(probe, embed):
+        probe.fit(embed(ewt.train), ewt.train, dev=(embed(ewt.dev), ewt.dev))
+        scores = probe.evaluate(embed(ewt.test), ewt.test, punctuation="keep")
+        print(probe.kind, {metric: round(value, 4) for metric, value in scores.items()})
+        return scores["las"]
+
+    def two_layers(corpus):
+        return {"heads": bert.embed(corpus, 7), "relations": bert.embed(corpus, 8)}
+
+    assert las(sp.DepProbe(), two_layers) >= 0.675
+    assert las(sp.PolarProbe(), lambda corpus: bert.embed(corpus, 8)) >= 0.595
+
+
 def test_the_size_of_the_vectors_does_not_matter(bert, ewt):
     def uuas(factor):
         train, dev = ([v * factor for v in bert.embed(c, 7)] for c in (ewt.train, ewt.dev))

@@ -17,7 +17,7 @@ from typer import Argument, Option
 
 from ..core.errors import InputError, check_choice
 
-# %% ../../nbs/cli/parse.ipynb #c4aeafd0
+# %% ../../nbs/cli/parse.ipynb #36229dea
 _FILE_NAME = re.compile(r"\S+\.(txt|text|md|conll[ux]?|gz|bz2|xz)|(\.{0,2}|~)/\S+")
 
 
@@ -43,7 +43,9 @@ def parse(
     layer: Annotated[int | None, Option(help="By default the best on dev.")] = None,
     probes: Annotated[
         list[Path] | None,
-        Option(help="A results folder; or repeat for a distance and a depth probe."),
+        Option(
+            help="A results folder or a labelled probe; or repeat for a distance and a depth probe."
+        ),
     ] = None,
     model: Annotated[str | None, Option(help="By default the one that the probes name.")] = None,
     tokenized: Annotated[
@@ -54,7 +56,7 @@ def parse(
     ] = None,
     out: Annotated[Path | None, Option(help="A .txt, .conllu, .svg or .tex file to write.")] = None,
 ) -> None:
-    "Draw the trees that probes find in your own text. Needs no treebank."
+    "Draw the labelled trees that probes find in your own text. Needs no treebank."
     from syntaxprobe.core.files import make_folder, write_file
     from syntaxprobe.corpora.raw import from_bytes
     from syntaxprobe.viz.parses import FORMATS, format_of, formatted

@@ -5,16 +5,17 @@
 # %% auto #0
 __all__ = ['AngleLoss']
 
-# %% ../../nbs/probes/angles.ipynb #2d8270fa
-from typing import NamedTuple
+# %% ../../nbs/probes/angles.ipynb #9c161e35
+from dataclasses import dataclass
 
 import torch
 from torch import Tensor
 
 from ..core.devices import linear
 
-# %% ../../nbs/probes/angles.ipynb #a5c3a21a
-class AngleLoss(NamedTuple):
+# %% ../../nbs/probes/angles.ipynb #fb1ce570
+@dataclass(frozen=True)
+class AngleLoss:
     "The loss on the angles between a batch's edges."
 
     heads: Tensor  # Shape `(batch, n)`, from 0. The root and padding are their own heads.

@@ -5,10 +5,9 @@
 # %% auto #0
 __all__ = ['PolarProbe']
 
-# %% ../../nbs/probes/polar.ipynb #17d89355
+# %% ../../nbs/probes/polar.ipynb #be52c2ca
 import math
 from collections.abc import Iterable, Mapping, Sequence
-from numbers import Real
 from typing import Any, Self
 
 import numpy as np
@@ -71,7 +70,7 @@ class _LabelledExamples(Examples):
         counts = np.bincount(np.concatenate(self.relations))[1:, None]
         return np.asarray(sums / counts, dtype=np.float32)
 
-# %% ../../nbs/probes/polar.ipynb #548de2f7
+# %% ../../nbs/probes/polar.ipynb #21ac11c4
 class PolarProbe(LabelledProbe):
     "Fits distances to the tree's, and the directions of edges to their relations."
 
@@ -91,7 +90,7 @@ class PolarProbe(LabelledProbe):
         device: str = "auto",
     ) -> None:
         super().__init__(seed, schedule, epochs, device)
-        if not (isinstance(angle_weight, Real) and 0 <= float(angle_weight) < math.inf):
+        if not (isinstance(angle_weight, int | float | np.number) and 0 <= angle_weight < math.inf):
             raise InputError(f"angle_weight must be a number of at least 0; got {angle_weight!r}")
         self.rank, self.angle_weight = check_rank(rank), float(angle_weight)
 

@@ -72,7 +72,7 @@ def _lay_out(edges: Array, seed: int) -> Array:
     points -= (points.min(axis=0) + points.max(axis=0)) / 2
     return np.asarray(0.5 + points / np.ptp(points, axis=0).max())
 
-# %% ../../nbs/viz/edges.ipynb #43b70bee
+# %% ../../nbs/viz/edges.ipynb #862f827d
 _SIDE, _SIZE = 6.4, 9.5  # Of the map in inches, and of its names in points
 _PALETTE = (*COLOURS, "#8C510A", "#7B3294", "#999933")
 
@@ -97,7 +97,8 @@ def _draw(axes: Axes, groups: dict[str, Array], lettering: Lettering) -> None:
     widths = [lettering.width(name, is_emphatic=True) for name in groups]
     places = _name_places(list(groups.values()), widths)
     for name, place, colour, marker in zip(groups, places, cycle(_PALETTE), cycle(MARKERS[:7])):
-        axes.scatter(*groups[name].T, s=16, c=colour, marker=marker, alpha=0.7, lw=0, label=name)
+        x, y = groups[name].T
+        axes.scatter(x, y, s=16, c=colour, marker=marker, alpha=0.7, lw=0, label=name)
         box = {"boxstyle": "round,pad=0.22", "fc": "#ffffffe0", "ec": colour, "lw": 1.3}
         style = lettering.style(_SIZE, color=INK, bbox=box, **lettering.emphasis(name))
         axes.text(place[0], place[1], name, ha="center", va="center", **style)
