@@ -25,6 +25,7 @@ import syntaxprobe as sp
 from syntaxprobe.core.devices import linear
 from syntaxprobe.corpora.punctuation import find_punctuation
 from syntaxprobe.encoders.hub import load_model
+from syntaxprobe.experiments.cells import with_intervals
 from tests import twins
 
 MODEL, LAYER, RANK = "google-bert/bert-base-cased", 7, 128
@@ -55,7 +56,7 @@ def report(work: str, time_taken: float, rates: Rates, remark: str = "") -> None
     print(f"| {work} | {time_taken:.1f} | {scaled} | {remark} |", flush=True)
 
 
-def time_sweep(treebank: str, out: str, rates: Rates) -> None:
+def time_sweep(treebank: str, out: str, rates: Rates) -> float:
     """The whole command, in a process of its own, so that start-up and peak memory count."""
     program = Path(sys.executable).with_name("syntaxprobe")
     flags = ["--model", MODEL, "--treebank", treebank, "--punctuation", "ptb", "--device", "cpu"]
@@ -69,6 +70,15 @@ def time_sweep(treebank: str, out: str, rates: Rates) -> None:
     warm = seconds(run)
     new = len(set(Path(os.environ["SYNTAXPROBE_CACHE"]).rglob("*.h5")) - shards)
     report("The same again", warm, rates, f"{new} shards extracted")
+    return cold
+
+
+def time_intervals(out: str, treebank: sp.Treebank, sweep_time: float, rates: Rates) -> None:
+    """Every cell's resampling, and the table. The first call draws the resamples, as in a sweep."""
+    cells = sp.load_results(out).cells
+    taken = seconds(lambda: sp.Results(with_intervals(cell, treebank) for cell in cells).table)
+    remark = f"{taken / (sweep_time - taken):.2%} on top of the sweep"
+    report(f"Intervals for its {len(cells)} cells", taken, rates, remark)
 
 
 def time_probes(encoder: sp.Encoder, treebank: sp.Treebank, rates: Rates) -> None:
@@ -133,7 +143,8 @@ def main() -> None:
             f"{rates[0] / 1e9:.0f} GFLOP/s by `@`, and {rates[1] / 1e9:.0f} by ours.\n"
         )
         print("| Work | Seconds | Scaled by `@` | Scaled by ours | |\n|---|--:|--:|--:|---|")
-        time_sweep(arguments.treebank, f"{scratch}/out", rates)
+        sweep_time = time_sweep(arguments.treebank, f"{scratch}/out", rates)
+        time_intervals(f"{scratch}/out", treebank, sweep_time, rates)
         time_probes(encoder, treebank, rates)
         time_extraction(treebank.train[::12], rates)
 

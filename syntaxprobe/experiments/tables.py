@@ -4,7 +4,7 @@
 
 # %% auto #0
 __all__ = ['COLUMNS', 'METRIC_NAMES', 'PERCENTAGES', 'tidy_table', 'condition_columns', 'has_several_ranks', 'check_tags',
-           'deciders', 'best_rows', 'transfer_matrix', 'format_score', 'readable_table', 'format_interval']
+           'deciders', 'best_rows', 'transfer_matrix', 'format_score', 'format_interval']
 
 # %% ../../nbs/experiments/tables.ipynb #abda9ddc
 from collections.abc import Iterable, Mapping, Sequence
@@ -19,7 +19,7 @@ from .cells import Cell
 from ..metrics.inference import margin_over_seeds
 from ..metrics.pooling import DEFINITIONS, divide
 
-# %% ../../nbs/experiments/tables.ipynb #aed4f373
+# %% ../../nbs/experiments/tables.ipynb #e6b8c76d
 _SCORE = ["split", "metric", "value", "low", "high"]
 _CONVENTIONS = ["splits", "train_sentences", "pooling", "schedule", "punctuation"]
 _CONDITIONS = ["control", "corpus", "trained_on", *_CONVENTIONS]
@@ -69,7 +69,8 @@ def condition_columns(table: pd.DataFrame) -> list[str]:
     if "trained_on" in found:
         sizes = table.groupby(["trained_on", "corpus"])["train_sentences"].nunique()
         found = [c for c in found if c != "train_sentences" or sizes.max() > 1]
-    return found + [c for c in table if c not in COLUMNS and trained[c].nunique(dropna=False) > 1]  # type: ignore[misc]
+    tags = [c for c in table.columns if c not in COLUMNS]
+    return found + [tag for tag in tags if trained[tag].nunique(dropna=False) > 1]
 
 
 def has_several_ranks(table: pd.DataFrame) -> bool:
@@ -133,7 +134,7 @@ def transfer_matrix(
     sources = dict.fromkeys([*corpora, *rows["trained_on"]])
     return matrix.reindex([name for name in sources if name in matrix.index])[corpora]
 
-# %% ../../nbs/experiments/tables.ipynb #74e324ad
+# %% ../../nbs/experiments/tables.ipynb #ea0904e6
 def _number(metric: str, value: float) -> str:
     if metric in PERCENTAGES:
         return f"{100 * value:.1f}"
@@ -147,12 +148,6 @@ def format_score(metric: str, values: Iterable[float]) -> str:
         return "n/a"
     spread = f" (sd {_number(metric, series.std())})" if len(series) > 1 else ""
     return _number(metric, series.mean()) + spread
-
-
-def readable_table(table: pd.DataFrame) -> pd.DataFrame:
-    from syntaxprobe.experiments.readable import readable_tables
-
-    return pd.concat(readable_tables(table), axis=0).fillna("")
 
 
 def format_interval(metric: str, value: float, low: float, high: float) -> str:

@@ -22,7 +22,7 @@ from .results import Results
 from .runs import Job, Run, Scoring
 from .tables import check_tags
 
-# %% ../../nbs/experiments/transfer.ipynb #817ee80b
+# %% ../../nbs/experiments/transfer.ipynb #4fbee60a
 _TRAIN_ON = ("each", "all", "others")
 
 
@@ -89,7 +89,8 @@ def transfer(
     is_one = isinstance(treebanks, str) or not isinstance(treebanks, Iterable)
     if len(given := [] if is_one else list(treebanks)) < 2:
         raise InputError("transfer needs a list of two treebanks or more")
-    loaded, targets = [plan_treebank(treebank, kinds, max_train) for treebank in given], {}
+    loaded = [plan_treebank(treebank, kinds, max_train) for treebank in given]
+    targets: dict[str, Scoring] = {}
     for treebank in loaded:
         if treebank.name in (*targets, "all", "others", "LINEAR"):
             raise InputError(

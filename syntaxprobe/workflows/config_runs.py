@@ -30,7 +30,7 @@ from syntaxprobe.workflows.config_inputs import (
 )
 from .config_reports import Reporter, known_methods, write_demo
 
-# %% ../../nbs/workflows/config_runs.ipynb #7ee31708
+# %% ../../nbs/workflows/config_runs.ipynb #f4b84a27
 class ConfigRun(NamedTuple):
     "What a run left behind."
 
@@ -51,7 +51,7 @@ def _open_folder(folder: Path, config: ConfigFile) -> None:
 def _load_trained(
     config: ConfigFile, path: Path, kind: str, psd: bool, device: str
 ) -> StructuralProbe:
-    probe = load_probe(path, kind, psd=psd)
+    probe: StructuralProbe = load_probe(path, kind, psd=psd)
     width, found = config.integer("model.hidden_dim"), probe.matrix_.shape[1]
     if width != found:
         raise config.refusal(

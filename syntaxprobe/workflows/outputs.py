@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['write_transfer', 'write_outputs']
 
-# %% ../../nbs/workflows/outputs.ipynb #02bdc316
+# %% ../../nbs/workflows/outputs.ipynb #8c915b4a
 import re
 from collections.abc import Iterator
 from pathlib import Path
@@ -16,8 +16,9 @@ from ..experiments.tables import has_several_ranks
 from ..viz.curves import plot_layers, plot_ranks
 from ..viz.figures import save_figure
 from ..viz.report import write_report
+from ..viz.transfer import plot_transfer
 
-# %% ../../nbs/workflows/outputs.ipynb #21240a00
+# %% ../../nbs/workflows/outputs.ipynb #bd4736fe
 def _parts(results: Results) -> Iterator[tuple[str, str, Results]]:
     "For each model and kind of probe: the kind, a name for its files, and its results."
     best = results.best()
@@ -33,6 +34,7 @@ def write_transfer(results: Results, out: PathLike) -> list[Path]:
     for _, name, part in _parts(results):
         written += [folder / f"transfer-{name}.csv", folder / f"transfer-{name}.png"]
         write_file(written[-2], part.transfer_matrix().to_csv(lineterminator="\n"))
+        save_figure(plot_transfer(part), written[-1])
     return written
 
 
