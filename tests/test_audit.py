@@ -58,7 +58,7 @@ def test_planted_trees_are_recovered_and_said_to_be(planted):
     assert f"{100 * uuas:.1f}%" in found.verdict and "Random weights were not" in found.verdict
     skipped = found.table[found.table["outcome"] != "better"]
     assert set(skipped["control"]) == {"random"} and set(skipped["outcome"]) == {"not run"}
-    assert "Not run against random weights" in " ".join(repr(found).split())
+    assert "Not run. The comparison with random weights, because" in repr(found)
     assert "random weights" not in found.methods and "12 tests" in found.methods
 
 
@@ -91,7 +91,9 @@ def test_the_latex_compiles_and_fits_a_column(planted, require):
     found, out = planted
     has_programs = all(map(shutil.which, ["pdflatex", "pdftotext"]))
     require(has_programs, "pdflatex and pdftotext")
-    (out / "losing.tex").write_text(latex(found.table.assign(difference=-0.5), "", ""), "utf-8")
+    (out / "losing.tex").write_text(
+        latex(found.table.eval("difference = -difference").eval("high = -low"), "", ""), "utf-8"
+    )
     (out / "paper.tex").write_text(
         r"\documentclass[11pt,twocolumn]{article}\usepackage[a4paper,margin=2.5cm]{geometry}"
         r"\usepackage{booktabs}\setlength{\columnsep}{0.6cm}"
@@ -111,6 +113,7 @@ def test_the_latex_compiles_and_fits_a_column(planted, require):
     assert "Overfull" not in log
 
 
+@pytest.mark.verify  # The audit's notebook asks the same of trees without labels, in less time.
 def test_on_noise_nothing_is_decodable(treebank):
     rng = np.random.default_rng(0)
     noise = [rng.normal(size=(2, len(s), 16)) for s in sentences(treebank)]
@@ -119,11 +122,20 @@ def test_on_noise_nothing_is_decodable(treebank):
     assert outcomes(found, "uuas")["LINEAR"] == "worse"
 
 
+def positions(treebank):
+    """Sines and cosines of each word's place, as a transformer is given them."""
+    angles = [np.arange(len(s))[:, None] * 0.6 ** np.arange(8) for s in sentences(treebank)]
+    return sp.from_vectors([np.hstack([np.sin(a), np.cos(a)]) for a in angles], treebank)
+
+
+@pytest.mark.verify
+def test_position_is_no_better_than_word_order_on_a_large_test_set(ewt):
+    treebank = ewt.subsample(2000)
+    assert "is no better than word order:" in sp.audit(positions(treebank), treebank).verdict
+
+
 def test_position_is_no_better_than_word_order(unlabelled):
-    waves = 0.6 ** np.arange(8)
-    angles = [np.arange(len(s))[:, None] * waves for s in sentences(unlabelled)]
-    encoder = sp.from_vectors([np.hstack([np.sin(a), np.cos(a)]) for a in angles], unlabelled)
-    found = sp.audit(encoder, unlabelled, rank=16)
+    found = sp.audit(positions(unlabelled), unlabelled, rank=16)
     assert "is no better than word order:" in found.verdict
     assert outcomes(found, "uuas")["shuffled"] == "better"
     assert set(outcomes(found, "accuracy").values()) == {"not run"}

@@ -11,12 +11,12 @@ import syntaxprobe as sp
 from syntaxprobe.encoders.controls import PositionEncoder, with_random_weights
 
 GROUPINGS = ["relation", "arc_length", "depth", "sentence_length", "head_direction"]
-OPTIONS = {"ranks": 8, "controls": ["random", "position"]}
+OPTIONS = {"ranks": 4, "controls": ["random", "position"]}
 
 
 @pytest.fixture(scope="module")
 def treebank(sample):
-    return sp.Treebank(sample.train[:12], sample.dev[:6], sample.test[:30], name="few")
+    return sp.Treebank(sample.train[:12], sample.dev[:10], sample.test[:30], name="few")
 
 
 @pytest.fixture(scope="module")
@@ -26,9 +26,9 @@ def encoder(tiny_bert):
 
 @pytest.fixture(scope="module")
 def results(encoder, treebank):
-    structural = sp.sweep(encoder, treebank, layers=[1, 2], **OPTIONS)
-    labelled = ["depprobe", "relation"]
-    return structural + sp.sweep(encoder, treebank, layers=1, probes=labelled, **OPTIONS)
+    distances = sp.sweep(encoder, treebank, layers=[1, 2], probes="distance", **OPTIONS)
+    others = ["depth", "depprobe", "relation"]
+    return distances + sp.sweep(encoder, treebank, layers=1, probes=others, **OPTIONS)
 
 
 def depth(sentence, word):
@@ -142,7 +142,7 @@ def test_an_interval_holds_that_of_a_plain_bootstrap_of_documents(ewt):
 
 
 def test_seeds_are_averaged(encoder, treebank):
-    results = sp.sweep(encoder, treebank, layers=1, ranks=8, probes="distance", seeds=[0, 1])
+    results = sp.sweep(encoder, treebank, layers=1, ranks=4, probes="distance", seeds=[0, 1])
     both, *single = (
         sp.breakdown(results, "head_direction", seed=seed).query("layer == 1")
         for seed in (None, 0, 1)

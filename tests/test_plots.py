@@ -4,29 +4,29 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from tiny_models import tiny_model
 
 import syntaxprobe as sp
+from syntaxprobe.viz.report import _figures, report_page
 
 CONTROLS = ["random", "position", "task", "conditional"]
 
 
 @pytest.fixture(scope="module")
 def treebank(sample):
-    return sp.Treebank(sample.train[:12], sample.dev[:10], sample.test[:8], name="few")
+    return sp.Treebank(sample.train[:12], sample.dev[:10], sample.test[:30], name="few")
 
 
 @pytest.fixture(scope="module")
-def encoder():
-    return sp.load_encoder(*tiny_model("bert"), name="tiny")
+def encoder(tiny_bert):
+    return sp.load_encoder(tiny_bert)
 
 
 @pytest.fixture(scope="module")
 def results(encoder, treebank):
     options = {"layers": [1, 2], "ranks": 4}
     trees = sp.sweep(encoder, treebank, probes=["distance", "polar"], **options)
-    labels = sp.sweep(encoder, treebank, probes="upos", controls=CONTROLS, **options)
-    return trees + labels + sp.sweep(encoder, treebank, layers=1, probes="upos", controls="mdl")
+    labels = sp.sweep(encoder, treebank, probes="relation", controls=CONTROLS, **options)
+    return trees + labels + sp.sweep(encoder, treebank, layers=1, probes="relation", controls="mdl")
 
 
 def ends(band):
@@ -38,7 +38,7 @@ def ends(band):
 
 def test_bands_are_the_intervals_and_controls_look_like_controls(results):
     figure = sp.plot_layers(results, "accuracy", split="test")
-    (axes,), table = figure.axes, results.table.query("probe == 'upos' and split == 'test'")
+    (axes,), table = figure.axes, results.table.query("probe == 'relation' and split == 'test'")
     level, *curves = axes.lines
     assert level.get_label() == "POSITION" and "95% intervals" in figure.get_suptitle()
     drawn = {line.get_label(): (line, band) for line, band in zip(curves, axes.collections)}
@@ -47,7 +47,7 @@ def test_bands_are_the_intervals_and_controls_look_like_controls(results):
         (", random weights", "random"),
         (", control task", "task"),
     ]:
-        line, band = drawn.pop(f"tiny{label}")
+        line, band = drawn.pop(f"tiny-bert{label}")
         rows = table[(table["control"] == control) & table["metric"].str.endswith("accuracy")]
         assert np.allclose(line.get_ydata(), 100 * rows["value"])
         assert np.allclose(ends(band), 100 * rows[["low", "high"]])
@@ -66,16 +66,15 @@ def test_every_metric_has_a_panel(results):
     )
     assert len(sp.plot_ranks(results).axes) == 6
     with pytest.raises(sp.InputError, match="has a rank"):
-        sp.plot_ranks(results.select(probe="upos"))
+        sp.plot_ranks(results.select(probe="relation"))
 
 
-def test_results_without_intervals_still_draw(results, tmp_path):
+def test_results_without_intervals_still_draw(results):
     old = sp.Results(replace(cell, margins={}) for cell in results.select(probe="distance").cells)
     figure = sp.plot_layers(old, "uuas")
     assert figure.get_suptitle() == "few (dev)" and not np.isnan(figure.axes[0].get_ylim()).any()
     assert "nan" not in sp.explore(old)._scores.value
-    sp.write_report(old, tmp_path / "report.html")
-    assert "(95% interval" not in (tmp_path / "report.html").read_text("utf-8")
+    assert "(95% interval" not in report_page(old, figures={})
 
 
 def test_relative_depth_divides_by_the_models_last_layer(results):
@@ -98,29 +97,28 @@ def test_the_explorer_shows_every_probe_and_metric(results):
             )
     explorer.choose(metric="accuracy")
     assert explorer._scores.value.count("<polyline") == 3 and "POSITION" in explorer._scores.value
-    for row in sp.breakdown(results, "depth", probe="upos", layer=1, split="dev").itertuples():
+    for row in sp.breakdown(results, "depth", probe="relation", layer=1, split="dev").itertuples():
         text = f"{row.group}: {100 * row.value:.1f} ({100 * row.low:.1f} to {100 * row.high:.1f})"
         assert text in explorer._breakdown.pane.value
     assert len(explorer.figure("breakdown").axes[0].lines) == 3 and explorer.figure().axes
 
 
 def test_linear_probes_alone_can_be_explored_and_trained(results):
-    explorer = sp.explore(results.select(probe="upos")).choose(layer=3)
-    assert repr(explorer) == "<Explorer of tiny, layer 3, on few (dev)>"
+    explorer = sp.explore(results.select(probe="relation")).choose(layer=3)
+    assert repr(explorer) == "<Explorer of tiny-bert, layer 3, on few (dev)>"
     explorer._train_button.click()
-    assert explorer.results.probe("upos", 3) and "not trained" not in explorer._scores.value
+    assert explorer.results.probe("relation", 3) and "not trained" not in explorer._scores.value
 
 
-def test_the_report_names_every_probe_with_its_interval(results, tmp_path):
-    sp.write_report(results, tmp_path / "report.html")
-    page = (tmp_path / "report.html").read_text("utf-8")
+def test_the_report_names_every_probe_with_its_interval(results):
+    page = report_page(results, figures={})
     shown = "split == 'test' and metric in ('las', 'accuracy')"
     for row in results.best().query(shown).itertuples():
         assert f"(95% interval {100 * row.low:.1f}% to {100 * row.high:.1f}%)" in page
     assert "With random weights it finds" in page and "Selectivity" in page
 
 
-def test_the_heat_map_shows_the_transfer_matrix(encoder, treebank, sample, tmp_path):
+def test_the_heat_map_shows_the_transfer_matrix(encoder, treebank, sample):
     other = sp.Treebank(sample.train[12:24], sample.dev[10:20], sample.test[8:16], name="$other$")
     results = sp.transfer(encoder, [treebank, other], layers=1, ranks=4, train_on=["each", "all"])
     matrix, axes = results.transfer_matrix(), sp.plot_transfer(results).axes[0]
@@ -129,8 +127,7 @@ def test_the_heat_map_shows_the_transfer_matrix(encoder, treebank, sample, tmp_p
         place: f"{100 * value:.1f}" for place, value in np.ndenumerate(matrix)
     }
     assert all(text.get_text().startswith("±") for text in axes.texts[1::2])
-    sp.write_report(results, tmp_path / "report.html")
-    assert "Transfer of the distance probe" in (tmp_path / "report.html").read_text("utf-8")
+    assert "Transfer of the distance probe of tiny-bert" in _figures(results)
     explorer = sp.explore(results).choose(layer=0)
     explorer._train_button.click()
     assert "come from `transfer`" in explorer._status.value

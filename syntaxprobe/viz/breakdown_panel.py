@@ -27,7 +27,7 @@ from .panes import failure_html, note_html
 from .runs import Run
 from .svg_breakdowns import groups_html
 
-# %% ../../nbs/viz/breakdown_panel.ipynb #8f486672
+# %% ../../nbs/viz/breakdown_panel.ipynb #80de95d6
 def _shown_cells(selection: Selection) -> Iterator[tuple[Run, list[Cell]]]:
     "For each series, its run and the cell of each seed."
     kind, ranks = selection.kind, {0}
@@ -53,6 +53,7 @@ class BreakdownPanel:
         options = [("Break down by…", ""), *((name, by) for by, name in GROUPING_NAMES.items())]
         self.by = widgets.Dropdown(options=options, tooltip="Breakdown", layout=stretch(210, 0))
         self._note, self.pane = widgets.HTML(), widgets.HTML()
+        self.by.add_class("syntaxprobe-grouping")
         self.pane.add_class("syntaxprobe-breakdown")
         self.widget = widgets.VBox([row(self.by, self._note), self.pane])
         self.by.observe(lambda _: redraw(), "value")

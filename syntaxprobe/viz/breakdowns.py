@@ -22,7 +22,7 @@ from .charts import AXIS_LABELS, CONTROL_NAMES, PROBE_NAMES, Score, run_name
 from .curves import add_legend, add_title, run_style
 from .figures import GREY, as_typed, new_figure, tidy_axes
 
-# %% ../../nbs/viz/breakdowns.ipynb #87e85514
+# %% ../../nbs/viz/breakdowns.ipynb #1780216b
 GROUPING_NAMES = {
     "relation": "Relation",
     "arc_length": "Arc length, in words",
@@ -65,14 +65,14 @@ def table_groups(table: pd.DataFrame, by: str) -> Groups:
             has_ranks = rows["rank"].nunique() > 1
             run = f"{label}, layer {first['layer']}" + f", rank {first['rank']}" * has_ranks
             label = ", ".join(filter(None, [run, CONTROL_NAMES.get(first["control"])]))
-        values = (100 * part[["value", "low", "high"]]).itertuples(index=False)
-        scores = {group: Score(*ends, True) for group, ends in zip(part["group"], values)}
+        values = zip(part["group"], *(100 * part[name] for name in ("value", "low", "high")))
+        scores = {group: Score(mean, low, high, True) for group, mean, low, high in values}
         series.append(Series(label, run, first["control"], scores))
     sizes = rows.groupby("group", sort=False)["count"].unique()
     counts = {str(group): f"{n[0]:,}" if len(n) == 1 else "" for group, n in sizes.items()}
     return Groups(by, rows["metric"].iloc[0], counts, series)
 
-# %% ../../nbs/viz/breakdowns.ipynb #eea1dcf5
+# %% ../../nbs/viz/breakdowns.ipynb #2dcc0a11
 _BASELINE_STYLES = (
     {"color": GREY, "marker": "s", "linestyle": "--"},
     {"color": "#a0a0a0", "marker": "^", "linestyle": ":"},
@@ -105,7 +105,7 @@ def _label_groups(axes: Axes, groups: Groups) -> None:
     places, score = range(len(groups.counts)), AXIS_LABELS[groups.metric]
     names, counts = list(map(as_typed, groups.counts)), list(groups.counts.values())
     axes.set_title(GROUPING_NAMES[groups.by], fontsize=10, loc="left")
-    quiet = {"length": 0, "labelsize": 7, "labelcolor": GREY}
+    quiet: dict[str, Any] = {"length": 0, "labelsize": 7, "labelcolor": GREY}
     if groups.by == "relation":
         axes.set(xlim=(-2, 102), ylim=(len(names) - 0.5, -0.5), xlabel=score)
         axes.set_yticks(places, names, fontsize=9)

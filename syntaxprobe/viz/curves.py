@@ -5,8 +5,9 @@
 # %% auto #0
 __all__ = ['run_style', 'draw_chart', 'add_legend', 'add_title', 'plot_layers', 'plot_ranks']
 
-# %% ../../nbs/viz/curves.ipynb #6895e10a
+# %% ../../nbs/viz/curves.ipynb #441e9e76
 import math
+import re
 from collections.abc import Sequence
 from itertools import cycle
 from typing import Any
@@ -21,7 +22,7 @@ from ..experiments.tables import METRIC_NAMES, condition_columns
 from .charts import AXIS_LABELS, PROBE_NAMES, Chart, band_note, run_name, table_chart
 from .figures import COLOURS, GREY, MARKERS, as_typed, new_figure, tidy_axes
 
-# %% ../../nbs/viz/curves.ipynb #92a97cc6
+# %% ../../nbs/viz/curves.ipynb #ffcc6c3e
 _DASHES = ("--", ":", "-.", (0, (6, 2, 1, 2, 1, 2)))
 _CONTROL_DASHES = {"random": (0, (3, 1.5)), "task": (0, (1, 1.5))}
 _CONTROL_MARKERS = {"task": "x"}
@@ -47,8 +48,7 @@ def draw_chart(
     dashes = dict(zip(dict.fromkeys(name for c in charts for name in c.levels), cycle(_DASHES)))
     runs = list(dict.fromkeys(line.run for c in charts for line in c.curves))
     for name, level in chart.levels.items():
-        look = {"color": GREY, "linestyle": dashes[name], "linewidth": 1.2}
-        axes.axhline(level.mean, label=as_typed(name), **look)
+        axes.axhline(level.mean, color=GREY, ls=dashes[name], linewidth=1.2, label=as_typed(name))
         if level.low < level.high:
             axes.axhspan(level.low, level.high, color=GREY, alpha=0.1, linewidth=0)
     size = 4.5 if all(len(line.x) < 20 for line in chart.curves) else 3.2
@@ -99,7 +99,7 @@ def add_title(figure: Figure, subject: str, note: str) -> None:
     "What was measured, and what the bands are."
     figure.suptitle(as_typed(f"{subject}, with {note}" if note else subject), fontsize=11)
 
-# %% ../../nbs/viz/curves.ipynb #215980dd
+# %% ../../nbs/viz/curves.ipynb #98347882
 def _last_layers(results: Results, conditions: Sequence[str]) -> dict[str, int]:
     last: dict[str, int] = {}
     for cell in results.cells:
@@ -110,13 +110,14 @@ def _last_layers(results: Results, conditions: Sequence[str]) -> dict[str, int]:
 
 
 def _by_relative_depth(chart: Chart, last_layers: dict[str, int]) -> Chart:
-    curves = [
-        line._replace(x=[layer / last_layers[line.run] for layer in line.x])
-        for line in chart.curves
-    ]
+    curves = []
+    for line in chart.curves:
+        last = last_layers[line.run]
+        label = line.label.replace(line.run, f"{line.run} (layers 0–{last})", 1)
+        curves.append(line._replace(label=label, x=[layer / last for layer in line.x]))
     return chart._replace(along="relative depth", curves=curves)
 
-# %% ../../nbs/viz/curves.ipynb #27d39f50
+# %% ../../nbs/viz/curves.ipynb #c6a32fff
 def _panels(table: Any, along: str, metrics: str | Sequence[str] | None) -> list[tuple[str, str]]:
     "The kind of probe and the metric of each panel."
     trained = table[table["layer"].notna() & (table["rank"].notna() | (along == "layer"))]
@@ -130,6 +131,15 @@ def _panels(table: Any, along: str, metrics: str | Sequence[str] | None) -> list
     for metric in chosen:
         check_choice("metrics", metric, dict.fromkeys(m for _, m in pairs))
     return [(kind, metric) for metric in chosen for kind, own in pairs if own == metric]
+
+
+def _titled(chart: Chart, kind: str) -> tuple[str, Chart]:
+    "A panel's title. It takes over a rank that all curves share, which other probes may lack."
+    found = [re.search(r", rank \d+$", c.label) for c in chart.curves if c.control == "none"]
+    ranks = {match[0] if match else "" for match in found}
+    rank = ranks.pop() if len(ranks) == 1 else ""
+    curves = [line._replace(label=line.label.removesuffix(rank)) for line in chart.curves]
+    return PROBE_NAMES[kind] + rank, chart._replace(curves=curves)
 
 
 def _plot(
@@ -147,9 +157,11 @@ def _plot(
     rows = math.ceil(len(panels) / columns)
     figure = new_figure(1.2 + (3.6 if columns < 3 else 3.2) * columns, 0.9 + 2.6 * rows)
     for position, ((kind, _), chart) in enumerate(zip(panels, charts), 1):
-        draw_chart(axes := figure.add_subplot(rows, columns, position), chart, charts)
+        axes = figure.add_subplot(rows, columns, position)
         if any(other not in ("distance", "depth") for other, _ in panels):
-            axes.set_title(PROBE_NAMES[kind], fontsize=10, loc="left")
+            title, chart = _titled(chart, kind)
+            axes.set_title(title, fontsize=10, loc="left")
+        draw_chart(axes, chart, charts)
     subject = f"{', '.join(table['corpus'].unique())} ({split})"
     add_title(figure, subject, band_note([score for chart in charts for score in chart.scores]))
     add_legend(figure)

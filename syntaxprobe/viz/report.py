@@ -136,7 +136,7 @@ def _examples(bests: list[_Best]) -> tuple[list[dict[str, str]], list[str]]:
             examples.append({"text": text, "first": drawings[0], "more": "".join(drawings[1:])})
     return examples, list(dict.fromkeys(left_out))
 
-# %% ../../nbs/viz/report.ipynb #ee9ead8f
+# %% ../../nbs/viz/report.ipynb #164e5afe
 def _settings(cell: Cell, table: pd.DataFrame) -> dict[str, Any]:
     record, labels = cell.record, cell.labels
     encoder, corpus = record["encoder"], record["corpus"]
@@ -185,7 +185,7 @@ def report_page(
     models = list(dict.fromkeys(best.cell.labels["model"] for best in bests))
     subject = " and ".join(models) if len(models) < 3 else f"{len(models)} models"
     template = (DATA_FOLDER / "report.html").read_text(encoding="utf-8")
-    return jinja2.Template(template, autoescape=True, undefined=jinja2.StrictUndefined).render(
+    page: str = jinja2.Template(template, autoescape=True, undefined=jinja2.StrictUndefined).render(
         title=f"Parse trees in {subject}, on {', '.join(table['corpus'].unique())}",
         findings=[best.finding for best in bests],
         audit=audit,
@@ -198,6 +198,7 @@ def report_page(
         left_out=left_out,
         settings=[rows for number, rows in enumerate(settings) if rows not in settings[:number]],
     )
+    return page
 
 
 def write_report(results: Results, path: PathLike) -> None:

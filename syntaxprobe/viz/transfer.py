@@ -19,7 +19,7 @@ from ..metrics.pooling import DEFINITIONS
 from .charts import AXIS_LABELS, PROBE_NAMES
 from .figures import INK, as_typed, new_figure
 
-# %% ../../nbs/viz/transfer.ipynb #728db11b
+# %% ../../nbs/viz/transfer.ipynb #b3ca482d
 _ROW_NAMES = {"all": "All together", "others": "All the others"}
 
 
@@ -34,7 +34,7 @@ def _small_print(rows: pd.DataFrame, has_layers: bool) -> str:
 def _label_cells(axes: Axes, matrix: pd.DataFrame, rows: pd.DataFrame) -> None:
     image, has_layers = axes.images[0], rows["layer"].nunique() > 1
     for (source, corpus), own in rows.groupby(["trained_on", "corpus"]):
-        x, y = list(matrix.columns).index(corpus), list(matrix.index).index(source)
+        x, y = list(matrix.columns).index(str(corpus)), list(matrix.index).index(source)
         red, green, blue, _ = image.to_rgba(image.get_array()[y, x : x + 1])[0]  # type: ignore[index]
         ink = INK if 0.3 * red + 0.59 * green + 0.11 * blue > 0.55 else "white"
         score = format_score(own["metric"].iloc[0], [own["value"].mean()])

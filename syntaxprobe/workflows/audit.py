@@ -36,7 +36,7 @@ from .audit_checks import Shuffled, run_checks
 from .audit_findings import findings, table_rows, verdict
 from .audit_paper import latex, methods
 
-# %% ../../nbs/workflows/audit.ipynb #61918e25
+# %% ../../nbs/workflows/audit.ipynb #4084379b
 _STRUCTURAL = ["distance", "depth"]
 
 
@@ -53,7 +53,8 @@ class Audit:
 
     def __repr__(self) -> str:
         paragraphs = [f"{subject}. {text}" for subject, text in findings(self.table).items()]
-        return "\n\n".join(textwrap.fill(text, 100) for text in (self.verdict, *paragraphs))
+        wrapper = textwrap.TextWrapper(100, break_on_hyphens=False)
+        return "\n\n".join(map(wrapper.fill, [self.verdict, *paragraphs]))
 
     def _repr_html_(self) -> str:
         found = findings(self.table).items()
@@ -100,7 +101,7 @@ def _run_controls(
         cells[side] += [cell for cell in coded.cells if cell.control == "mdl"]
     return results, cells, impossible
 
-# %% ../../nbs/workflows/audit.ipynb #6aa6c2df
+# %% ../../nbs/workflows/audit.ipynb #26e77150
 def _write(found: Audit, folder: Path) -> None:
     results = found.results
     results.save(folder)
@@ -137,8 +138,8 @@ def audit(
     device: str = "auto",
 ) -> Audit:
     "Find the best layer on dev, test it against every control, and report. Run it again to resume."
-    options = {"ranks": check_rank(rank), "seeds": several("seeds", seeds), "device": device}
-    options["punctuation"] = punctuation
+    options: dict[str, Any] = {"ranks": check_rank(rank), "seeds": several("seeds", seeds)}
+    options |= {"punctuation": punctuation, "device": device}
     treebank = plan_treebank(treebank, _STRUCTURAL, max_train)
     folder = None if out is None else make_folder(out)
     encoder = load_encoder(encoder, device=device)

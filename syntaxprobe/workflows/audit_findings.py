@@ -67,7 +67,7 @@ def verdict(table: pd.DataFrame, model: str, layer: int) -> str:
         * int(is_untested)
     )
 
-# %% ../../nbs/workflows/audit_findings.ipynb #75d6d08b
+# %% ../../nbs/workflows/audit_findings.ipynb #a4f1e6cc
 CONTROL_LABELS = {
     "shuffled": "chance",
     "LINEAR": "the left-to-right chain",
@@ -86,7 +86,7 @@ _QUESTIONS = {  # By metric: the subject, its score in words, and the heading of
         "compression",
     ),
     "bits_per_label": (
-        "Beyond word identity",
+        "Beyond layer 0",
         "With this layer beside layer 0, a relation label costs {} bits.",
         "bits per label",
     ),
@@ -100,12 +100,9 @@ def _margin(row: Any) -> str:
     return f"{CONTROL_LABELS[row.control]} by {score(row.metric, ends[1])} ± {half}{unit}"
 
 
-def _sentences(rows: pd.DataFrame) -> Iterator[str]:
-    made = rows[rows["outcome"] != "not run"]
+def _sentences(metric: str, made: pd.DataFrame) -> Iterator[str]:
     by_outcome = {outcome: list(part.itertuples()) for outcome, part in made.groupby("outcome")}
-    if len(made):
-        metric = made["metric"].iloc[0]
-        yield _QUESTIONS[metric][1].format(score(metric, made["value"].iloc[0]))
+    yield _QUESTIONS[metric][1].format(score(metric, made["value"].iloc[0]))
     if (made.query("control == 'shuffled'")["outcome"] != "better").any():
         yield "That is not clearly better than chance, so the other controls are moot."
         return
@@ -116,15 +113,24 @@ def _sentences(rows: pd.DataFrame) -> Iterator[str]:
         yield f"It does not clearly differ from {names}."
     if worse := by_outcome.get("worse"):
         yield f"It loses to {listed(map(_margin, worse))}."
-    for reason, part in rows[rows["outcome"] == "not run"].groupby("not_run"):
-        names = f" against {listed(map(CONTROL_LABELS.__getitem__, part['control']))}"
-        yield f"Not run{names if len(made) else ''}: {reason}."
+
+
+def _omissions(left_out: pd.DataFrame) -> Iterator[str]:
+    for reason, rows in left_out.groupby("not_run", sort=False):
+        what = listed(dict.fromkeys(_QUESTIONS[metric][0].lower() for metric in rows["metric"]))
+        if rows["control"].nunique() == 1:
+            what = f"the comparison with {CONTROL_LABELS[rows['control'].iloc[0]]}"
+        elif set(rows["probe"]) == {"relation"}:
+            what = "the probe of relations"
+        yield f"{what[0].upper()}{what[1:]}, because {reason}."
 
 
 def findings(table: pd.DataFrame) -> dict[str, str]:
-    "A paragraph for each question, by its subject."
-    by_metric = table.groupby("metric", sort=False)
-    return {_QUESTIONS[str(m)][0]: " ".join(_sentences(rows)) for m, rows in by_metric}
+    "A paragraph for each question, by its subject; and one on what was not run."
+    is_made = table["outcome"] != "not run"
+    by_metric = {str(m): rows for m, rows in table[is_made].groupby("metric", sort=False)}
+    found = {_QUESTIONS[m][0]: " ".join(_sentences(m, rows)) for m, rows in by_metric.items()}
+    return found if is_made.all() else found | {"Not run": " ".join(_omissions(table[~is_made]))}
 
 # %% ../../nbs/workflows/audit_findings.ipynb #90b1c0c7
 class Row(NamedTuple):

@@ -71,18 +71,19 @@ def methods(results: Results, table: pd.DataFrame) -> str:
     "A paragraph on how an audit's results and tests were made."
     return " ".join(_sentences(results, table))
 
-# %% ../../nbs/workflows/audit_paper.ipynb #5e12545f
+# %% ../../nbs/workflows/audit_paper.ipynb #a3f86d1e
 def _escaped(text: str) -> str:
     return " ".join(map(escape_latex, visible(text).split()))
 
 
 def _line(row: Row) -> str:
     if not row.outcome:
-        return rf"\textbf{{{_escaped(row.name)}}} & \textbf{{{row.score}}} & & \\"
+        heading = rf"\multicolumn{{4}}{{@{{}}l}}{{\emph{{{_escaped(row.name)}}}}} \\"
+        return heading + (f"\nModel & $\\mathbf{{{row.score}}}$ & & \\\\" if row.score else "")
     if row.outcome == "not run":
-        return rf"\quad {_escaped(row.name)} & \multicolumn{{3}}{{c}}{{not run}} \\"
+        return rf"{_escaped(row.name)} & \multicolumn{{3}}{{c}}{{not run}} \\"
     numbers = (n.replace("−", "-").replace("±", r"\pm").replace("<", "{<}") for n in row[1:4])
-    return " & ".join([rf"\quad {_escaped(row.name)}", *(f"${n}$" for n in numbers)]) + r" \\"
+    return " & ".join([_escaped(row.name), *(f"${n}$" for n in numbers)]) + r" \\"
 
 
 def latex(table: pd.DataFrame, methods: str, subject: str) -> str:
@@ -93,14 +94,14 @@ def latex(table: pd.DataFrame, methods: str, subject: str) -> str:
         rf"\paragraph{{Probing.}} {_escaped(methods)}",
         "",
         r"\begin{table}[t]",
-        r"\centering\small\setlength{\tabcolsep}{3pt}",
+        r"\centering\footnotesize\setlength{\tabcolsep}{3pt}",
         r"\begin{tabular}{@{}lrrr@{}}",
         r"\toprule",
         r" & Score & $\Delta$ & $p$ \\",
         *body,
         r"\bottomrule",
         r"\end{tabular}",
-        rf"\caption{{{_escaped(subject)} (bold), and its controls. $\Delta$ is the model's score "
+        rf"\caption{{{_escaped(subject)}, and its controls. $\Delta$ is the model's score "
         rf"less the control's, with its 95\% interval, and $p$ is adjusted for {tests} tests. "
         r"Higher is better, except for bits.}",
         r"\label{tab:audit}",
