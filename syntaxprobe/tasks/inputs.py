@@ -5,8 +5,8 @@
 # %% auto #0
 __all__ = ['Features', 'FEATURE_WIDTH', 'check_features', 'InputLayout', 'Prepared', 'WordInputs', 'new_inputs']
 
-# %% ../../nbs/tasks/inputs.ipynb #7dab6fd2
-from collections.abc import Iterable, Mapping, Sequence
+# %% ../../nbs/tasks/inputs.ipynb #3a0b83ad
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -18,20 +18,26 @@ from ..core.errors import InputError
 from ..core.files import Array
 from ..encoders.vectors import Vectors
 from .characters import CharacterCNN, spell
-from .mixing import ScalarMix
+from .layers import LayerMix
 from .vocabulary import frequent_forms, normal_form, number_items
 
-# %% ../../nbs/tasks/inputs.ipynb #7b32122a
+# %% ../../nbs/tasks/inputs.ipynb #7fe3d7cd
 Features = Mapping[str, Sequence[Sequence[str]]]
 FEATURE_WIDTH = 50
+
+
+def _is_list(given: object) -> bool:
+    return isinstance(given, Collection) and not isinstance(given, str)
 
 
 def check_features(
     features: Features | None, sentences: Sequence[list[str]], names: Iterable[str] | None = None
 ) -> Features:
-    "Return `features`, if they have a tag for every word, and exactly the `names` if given."
+    "Return `features` as lists, if they have a tag for every word, and any `names` exactly."
     features = {} if features is None else features
-    if not isinstance(features, Mapping) or not all(isinstance(name, str) for name in features):
+    if not isinstance(features, Mapping) or not all(
+        isinstance(name, str) and _is_list(rows) for name, rows in features.items()
+    ):
         raise InputError("features are named lists of tags, such as {'pos': [['DT', 'NN']]}")
     if names is not None and set(names) != set(features):
         raise InputError(f"the model takes the features {sorted(names)}; got {sorted(features)}")
@@ -39,12 +45,12 @@ def check_features(
         if len(rows) != len(sentences):
             raise InputError(f"{len(sentences)} sentences have {len(rows)} lists of {name} tags")
         for number, (tags, words) in enumerate(zip(rows, sentences), 1):
-            is_list = not isinstance(tags, str) and all(isinstance(tag, str) for tag in tags)
+            is_list = _is_list(tags) and all(isinstance(tag, str) for tag in tags)
             if not is_list or len(tags) != len(words):
                 raise InputError(
                     f"sentence {number} needs a list of {len(words)} {name} tags; got {tags!r:.60}"
                 )
-    return features
+    return {name: [list(tags) for tags in rows] for name, rows in features.items()}
 
 # %% ../../nbs/tasks/inputs.ipynb #513dcb5e
 @dataclass
@@ -76,7 +82,7 @@ class Prepared(NamedTuple):
     risks: Tensor  # The chance that training hides its form
     layers: Sequence[Vectors]
 
-# %% ../../nbs/tasks/inputs.ipynb #101b7622
+# %% ../../nbs/tasks/inputs.ipynb #af1b155f
 class WordInputs(nn.Module):
     "A vector for each word of a batch. `prepare` a corpus once, then call this with its indices."
 
@@ -92,7 +98,7 @@ class WordInputs(nn.Module):
         if layout.filters:
             self.characters = CharacterCNN(layout.filters)
         if layout.layer_count:
-            self.mix = ScalarMix(layout.layer_count)
+            self.mix = LayerMix(layout.layer_count, layout.layer_width)
         self.features = nn.ModuleList(
             nn.Embedding(len(tags) + 1, FEATURE_WIDTH, padding_idx=0)
             for tags in layout.features.values()
@@ -144,7 +150,7 @@ class WordInputs(nn.Module):
             spelt = self.characters(corpus.spellings[distinct].to(device))
             parts.append(nn.functional.embedding(places.to(device), spelt))
         if self.layout.layer_count:
-            parts.append(self.mix([_gather(v, indices).to(device).float() for v in corpus.layers]))
+            parts.append(self.mix([_gather(v, indices).to(device) for v in corpus.layers]))
         parts += [table(column.to(device)) for table, column in zip(self.features, tags)]
         return torch.cat(parts, dim=-1), torch.from_numpy(corpus.tokens.lengths[indices]).to(device)
 
@@ -152,7 +158,7 @@ class WordInputs(nn.Module):
 def _gather(vectors: Vectors, indices: Sequence[int]) -> Tensor:
     return torch.from_numpy(vectors.rows[vectors.padded_rows(indices)])
 
-# %% ../../nbs/tasks/inputs.ipynb #7ce0afef
+# %% ../../nbs/tasks/inputs.ipynb #5b2452da
 def new_inputs(
     sentences: Sequence[list[str]],  # The training text
     layers: Sequence[Vectors],
@@ -179,6 +185,8 @@ def new_inputs(
             "the model has no input: give it words, characters, an encoder or features"
         )
     inputs = WordInputs(layout)
+    if layers:
+        inputs.mix.calibrate(layers)
     if table is not None:
         inputs.pretrained[1:] = torch.from_numpy(table)
     return inputs

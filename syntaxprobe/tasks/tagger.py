@@ -42,7 +42,7 @@ from ..training.schedules import LinearDecay
 from ..training.state import Checkpoint
 from ..training.weights import fingerprint_weights, set_weights, weights_of
 
-# %% ../../nbs/tasks/tagger.ipynb #828304a0
+# %% ../../nbs/tasks/tagger.ipynb #8a4f191b
 _FORMAT_VERSION = 1
 _OPTIONS = (
     "words",
@@ -123,7 +123,7 @@ class Tagger:
             network = self._network(inputs, tagset)
             corpus = inputs.prepare(text, layers, features)
             held_out = dev_text and inputs.prepare(dev_text, self._embed(dev_text), dev_features)
-            data = [text, tags, dev_text, dev_tags, _listed(features), _listed(dev_features)]
+            data = [text, tags, dev_text, dev_tags, features, dev_features]
             run = fingerprint(
                 self._options(), source, self.layers, fingerprint_weights(inputs), data
             )
@@ -142,15 +142,19 @@ class Tagger:
         return self
 
     def predict(
-        self, sentences: Iterable[Any], features: Features | None = None
+        self,
+        sentences: Iterable[Any],
+        features: Features | None = None,
+        *,
+        cache: bool = True,  # Whether the encoder's vectors go through the cache on disk
     ) -> list[list[str]]:
         "The tags of each sentence or list of words, in the scheme of the training data."
         self._check_fitted()
         text, inputs = self._spelt(sentences), self.network_.inputs
         features = check_features(features, text, inputs.layout.features)
-        return (
-            self.network_.decode(inputs.prepare(text, self._embed(text), features)) if text else []
-        )
+        if not text:
+            return []
+        return self.network_.decode(inputs.prepare(text, self._embed(text, cache), features))
 
     def evaluate(
         self, sentences: Iterable[TaggedSentence], features: Features | None = None
@@ -162,11 +166,15 @@ class Tagger:
 
     def save(self, path: PathLike, *, half: bool = False) -> None:
         "Write `path/tagger.safetensors`, or `path` itself if it ends in `.safetensors`."
-        header = {**self._structure(), "options": self._options(), "history": self.history_}
+        header = self.header()
         arrays, halves = weights_of(self.network_), weights_of(self.network_, half=True)
         if half or all(np.array_equal(arrays[name], halves[name]) for name in arrays):
             arrays = halves
         save_arrays(_tagger_file(path), "tagger", _FORMAT_VERSION, header, arrays)
+
+    def header(self) -> dict[str, Any]:
+        "All that there is to the trained tagger besides its weights, as JSON."
+        return {**self._structure(), "options": self._options(), "history": self.history_}
 
     def fingerprint(self) -> str:
         "A hash of the weights, and of the words and tags that they stand for."
@@ -200,10 +208,10 @@ class Tagger:
             raise InputError("there are no sentences")
         return self._spelt(given), [sentence.tags for sentence in given]
 
-    def _embed(self, text: Sequence[list[str]]) -> list[Vectors]:
+    def _embed(self, text: Sequence[list[str]], cache: bool = True) -> list[Vectors]:
         if self.encoder is None and self.source_:
             raise InputError(f"the tagger needs its encoder, {self.source_['name']}")
-        return [] if self.encoder is None else embed_layers(self.encoder, text, self.layers)
+        return [] if self.encoder is None else embed_layers(self.encoder, text, self.layers, cache)
 
     def _check_fitted(self) -> None:
         if not hasattr(self, "network_"):
@@ -213,10 +221,6 @@ class Tagger:
         name = self.encoder.name if self.encoder else self.source_ and self.source_["name"]
         origin = f" over layers {self.layers} of {name}" if name else ""
         return f"<Tagger{origin}, {'trained' if hasattr(self, 'network_') else 'not trained'}>"
-
-
-def _listed(features: Features) -> dict[str, list[list[str]]]:
-    return {name: [list(tags) for tags in rows] for name, rows in features.items()}
 
 
 def _score(tagset: TagSet, gold: list[list[str]], predicted: list[list[str]]) -> dict[str, float]:

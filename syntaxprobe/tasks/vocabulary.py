@@ -5,16 +5,16 @@
 # %% auto #0
 __all__ = ['normal_form', 'frequent_forms', 'number_items', 'read_word_vectors']
 
-# %% ../../nbs/tasks/vocabulary.ipynb #51e8c135
+# %% ../../nbs/tasks/vocabulary.ipynb #e94b8643
 import re
 from collections import Counter
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 
 import numpy as np
 
 from ..core.errors import InputError
 from ..core.files import Array, PathLike
-from ..corpora.text import decode_lines, read_bytes
+from ..corpora.text import open_bytes, stream_text
 
 # %% ../../nbs/tasks/vocabulary.ipynb #33df4bb4
 _DIGIT = re.compile(r"\d")
@@ -35,7 +35,7 @@ def number_items(items: Iterable[str]) -> dict[str, int]:
     "Each item's row in a table, from 1. Row 0 is kept for the unknown."
     return {item: row for row, item in enumerate(items, 1)}
 
-# %% ../../nbs/tasks/vocabulary.ipynb #fab9ff2b
+# %% ../../nbs/tasks/vocabulary.ipynb #6ce45e4b
 def read_word_vectors(
     path: PathLike,
     wanted: Collection[str] = (),  # Words to keep however far down they are
@@ -44,7 +44,7 @@ def read_word_vectors(
     "The float32 vectors in a text file of GloVe, word2vec or fastText, by word."
     vectors: dict[str, Array] = {}
     width = 0
-    for number, line in enumerate(decode_lines(read_bytes(path), str(path)), 1):
+    for number, line in enumerate(_lines(path), 1):
         row = line.replace("\t", " ").rstrip(" ")
         if not row or (not width and re.fullmatch(r"\d+ \d+", row)):
             continue
@@ -61,6 +61,16 @@ def read_word_vectors(
     if not vectors:
         raise InputError(f"{path}: the file is empty; it has no vector")
     return vectors
+
+
+def _lines(path: PathLike) -> Iterator[str]:
+    "One at a time, since these files run to gigabytes."
+    rest = ""
+    with open_bytes(path) as file:
+        for block in stream_text(file, str(path)):
+            *lines, rest = (rest + block).split("\n")
+            yield from lines
+    yield rest
 
 
 def _numbers(fields: list[str]) -> Array | None:

@@ -1,0 +1,84 @@
+"""Our modules against AllenNLP's own.
+
+AllenNLP is slow to start, so one process answers every question. A case is an entry of
+`QUESTIONS`, the function of that name in `allennlp_answers.py`, and a test that reads `answers`.
+"""
+
+import json
+import subprocess
+from contextlib import suppress
+from pathlib import Path
+
+import numpy as np
+import pytest
+import torch
+from torch.testing import assert_close
+
+import syntaxprobe as sp
+from syntaxprobe.encoders.elmo_allennlp import find_allennlp
+from syntaxprobe.tasks.crf import log_likelihood, viterbi
+from syntaxprobe.tasks.mixing import ScalarMix
+from syntaxprobe.tasks.tagsets import TagSet
+
+TAGSET = TagSet.of([["B-NP", "B-VP", "B-PP", "O"]])
+TAGS, rng = len(TAGSET.tags), np.random.default_rng(0)
+QUESTIONS = {
+    "crf": {
+        "names": TAGSET.tags,
+        "emissions": rng.normal(0, 3, (6, 30, TAGS)).tolist(),
+        "transitions": rng.normal(0, 2, (TAGS, TAGS)).tolist(),
+        "lengths": [30, 1, 2, 17, 29, 8],
+        "tags": rng.integers(TAGS, size=(6, 30)).tolist(),
+    },
+    "scalar_mix": {
+        "layers": rng.normal(size=(4, 2, 3, 5)).tolist(),
+        "weights": rng.normal(size=4).tolist(),
+        "scale": 1.7,
+    },
+}
+
+
+@pytest.fixture(scope="module")
+def answers(require, tmp_path_factory):
+    python = None
+    with suppress(sp.InputError):
+        python = find_allennlp()
+    require(python, "AllenNLP's environment, which `make allennlp` builds")
+    script = Path(__file__).with_name("allennlp_answers.py")
+    file = tmp_path_factory.mktemp("allennlp") / "answers.json"
+    subprocess.run([python, "-I", script, file], input=json.dumps(QUESTIONS), text=True, check=True)
+    return json.loads(file.read_text())
+
+
+def asked(case, *names):
+    return [torch.tensor(QUESTIONS[case][name]) for name in names]
+
+
+def test_crf_likelihood_and_gradients(answers):
+    emissions, transitions, *gold = asked("crf", "emissions", "transitions", "lengths", "tags")
+    scores = [emissions.requires_grad_(), transitions.requires_grad_()]
+    likelihood = log_likelihood(*scores, *gold).sum()
+    assert likelihood.item() == pytest.approx(answers["crf"]["likelihood"], rel=1e-6)
+    for ours, theirs in zip(torch.autograd.grad(likelihood, scores), answers["crf"]["gradients"]):
+        assert_close(ours, torch.tensor(theirs), atol=1e-4, rtol=1e-4)
+
+
+def test_bioul_constraints(answers):
+    theirs = torch.zeros(TAGS + 2, TAGS + 2, dtype=torch.bool)  # Then its start and its end
+    theirs[tuple(torch.tensor(answers["crf"]["allowed"]).T)] = True
+    parts = theirs[TAGS, :TAGS], theirs[:TAGS, :TAGS], theirs[:TAGS, TAGS + 1]
+    assert_close(tuple(TAGSET.constraints()), parts)
+
+
+def test_constrained_viterbi(answers):
+    emissions, transitions, lengths = asked("crf", "emissions", "transitions", "lengths")
+    paths = viterbi(emissions, transitions, lengths, TAGSET.constraints())
+    assert [path[:n].tolist() for path, n in zip(paths, lengths)] == answers["crf"]["paths"]
+
+
+def test_scalar_mix(answers):
+    layers, weights, scale = asked("scalar_mix", "layers", "weights", "scale")
+    mix = ScalarMix(len(layers))
+    assert_close(mix(list(layers)), torch.tensor(answers["scalar_mix"]["fresh"]))
+    mix.load_state_dict({"weights": weights, "scale": scale})
+    assert_close(mix(list(layers)), torch.tensor(answers["scalar_mix"]["tuned"]))
