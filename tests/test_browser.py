@@ -132,6 +132,8 @@ def test_run_all_then_slide_and_type(page):
 
     explorer.locator("[title='Next sentence']").click()
     expect(sentence).to_contain_text("edges correct")
+    explorer.locator(".syntaxprobe-grouping select").select_option(index=1)
+    expect(explorer.locator(".syntaxprobe-breakdown")).to_contain_text("LINEAR, nsubj")
     page.evaluate(
         "jupyterapp.commands.execute('apputils:change-theme', {theme: 'JupyterLab Dark'})"
     )

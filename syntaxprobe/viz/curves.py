@@ -22,7 +22,7 @@ from ..experiments.tables import METRIC_NAMES, condition_columns
 from .charts import AXIS_LABELS, PROBE_NAMES, Chart, band_note, run_name, table_chart
 from .figures import COLOURS, GREY, MARKERS, as_typed, new_figure, tidy_axes
 
-# %% ../../nbs/viz/curves.ipynb #ffcc6c3e
+# %% ../../nbs/viz/curves.ipynb #b2fb9f7e
 _DASHES = ("--", ":", "-.", (0, (6, 2, 1, 2, 1, 2)))
 _CONTROL_DASHES = {"random": (0, (3, 1.5)), "task": (0, (1, 1.5))}
 _CONTROL_MARKERS = {"task": "x"}
@@ -90,9 +90,11 @@ def add_legend(figure: Figure) -> None:
     "One legend, below the figure, for the lines of all its axes."
     lines = {str(line.get_label()): line for axes in figure.axes for line in axes.lines}
     lines = {label: line for label, line in lines.items() if not label.startswith("_child")}
-    fits = int(figure.get_figwidth() / (0.7 + 0.075 * max(map(len, lines), default=0)))
+    fits = max(1, int(figure.get_figwidth() / (0.7 + 0.068 * max(map(len, lines), default=0))))
+    # The figure grows for each further row, so that the axes keep their size.
+    figure.set_figheight(figure.get_figheight() + 0.19 * (max(0, len(lines) - 1) // fits))
     place: Any = "outside lower center"
-    figure.legend(lines.values(), lines, loc=place, ncols=max(1, fits), frameon=False, fontsize=9)
+    figure.legend(lines.values(), lines, loc=place, ncols=fits, frameon=False, fontsize=9)
 
 
 def add_title(figure: Figure, subject: str, note: str) -> None:

@@ -13,7 +13,7 @@ import pandas as pd
 
 from ..experiments.tables import PERCENTAGES, format_score
 
-# %% ../../nbs/workflows/audit_findings.ipynb #1feb4618
+# %% ../../nbs/workflows/audit_findings.ipynb #f8036298
 _RUNGS = (("shuffled",), ("LINEAR", "position"), ("random",))
 _TARGETS = {"distance": "parse trees", "depth": "depths", "relation": "relation labels"}
 
@@ -27,6 +27,13 @@ def listed(items: Iterable[str]) -> str:
 def score(metric: str, value: float) -> str:
     "One number, as tables print it."
     return format_score(metric, [value])
+
+
+def _plus_minus(row: Any) -> str:
+    "The size of a difference and its margin, which is never rounded down to nothing."
+    size, half = (score(row.metric, x) for x in (abs(row.difference), row.high - row.difference))
+    is_lost = row.high > row.difference and not float(half)
+    return f"{size} ± {half[:-1] + '1' if is_lost else half}"
 
 
 def _rungs_passed(rows: pd.DataFrame) -> int:
@@ -67,7 +74,7 @@ def verdict(table: pd.DataFrame, model: str, layer: int) -> str:
         * int(is_untested)
     )
 
-# %% ../../nbs/workflows/audit_findings.ipynb #a4f1e6cc
+# %% ../../nbs/workflows/audit_findings.ipynb #06304a26
 CONTROL_LABELS = {
     "shuffled": "chance",
     "LINEAR": "the left-to-right chain",
@@ -94,10 +101,8 @@ _QUESTIONS = {  # By metric: the subject, its score in words, and the heading of
 
 
 def _margin(row: Any) -> str:
-    ends = sorted(abs(end) for end in (row.difference, row.low, row.high))
     unit = {"bits_per_label": " bits"}.get(row.metric, " points" * (row.metric in PERCENTAGES))
-    half = score(row.metric, ends[2] - ends[1])
-    return f"{CONTROL_LABELS[row.control]} by {score(row.metric, ends[1])} ± {half}{unit}"
+    return f"{CONTROL_LABELS[row.control]} by {_plus_minus(row)}{unit}"
 
 
 def _sentences(metric: str, made: pd.DataFrame) -> Iterator[str]:
@@ -132,7 +137,7 @@ def findings(table: pd.DataFrame) -> dict[str, str]:
     found = {_QUESTIONS[m][0]: " ".join(_sentences(m, rows)) for m, rows in by_metric.items()}
     return found if is_made.all() else found | {"Not run": " ".join(_omissions(table[~is_made]))}
 
-# %% ../../nbs/workflows/audit_findings.ipynb #90b1c0c7
+# %% ../../nbs/workflows/audit_findings.ipynb #894c869e
 class Row(NamedTuple):
     "A line of the table, as text. A question's own line has only a name and a score."
 
@@ -147,8 +152,7 @@ def _row(row: Any) -> Row:
     name = CONTROL_LABELS[row.control].removeprefix("the ").capitalize()
     if row.outcome == "not run":
         return Row(name, "", outcome=row.outcome)
-    size, half = (score(row.metric, x) for x in (abs(row.difference), row.high - row.difference))
-    difference = f"{'−' if row.difference < 0 else '+'}{size} ± {half}"
+    difference = ("−" if row.difference < 0 else "+") + _plus_minus(row)
     p_value = "<0.001" if row.p_holm < 0.001 else f"{row.p_holm:.3f}"
     return Row(name, score(row.metric, row.control_value), difference, p_value, row.outcome)
 
