@@ -95,7 +95,7 @@ def chunk(
         sys.stdout.reconfigure(encoding="utf-8")  # Windows gives a pipe a narrower one.
     sys.stdout.writelines(written)
 
-# %% ../../nbs/cli/chunk.ipynb #69907326
+# %% ../../nbs/cli/chunk.ipynb #f57cf39e
 def train_chunker(
     out: OutFlag,
     conll: Annotated[
@@ -111,8 +111,8 @@ def train_chunker(
     device: DeviceFlag = "auto",
 ) -> None:
     "Train a BiLSTM-CRF chunker on CoNLL-2000, and score it. Run it again to resume."
-    numbers = parse_numbers("--layers", layers, "all") if layers else None
-    chosen = numbers and ("all" if "all" in numbers else [int(number) for number in numbers])
+    numbers = parse_numbers("--layers", layers, "all") if layers else []
+    chosen = "all" if "all" in numbers else [int(number) for number in numbers]
 
     from syntaxprobe.workflows.chunker_training import train_chunker as train
 

@@ -5,8 +5,7 @@
 # %% auto #0
 __all__ = ['load_tagger']
 
-# %% ../../nbs/experiments/taggers.ipynb #8c8c4e94
-import os
+# %% ../../nbs/experiments/taggers.ipynb #eee4fd04
 from typing import Any
 
 from ..core.errors import InputError, warn
@@ -18,7 +17,7 @@ from .origins import find_encoder
 from ..tasks.layers import choose_layers, describe_encoder
 from ..tasks.tagger import Tagger, read_tagger
 
-# %% ../../nbs/experiments/taggers.ipynb #58719edf
+# %% ../../nbs/experiments/taggers.ipynb #7131f759
 _OPTIONS = ("pooling", "precision", "tokenization")
 
 
@@ -31,11 +30,10 @@ def _recorded(record: dict[str, Any]) -> Encoder:
         raise InputError("\n".join([f"{advice}, or with --model", *causes])) from error
 
 
-def _given(encoder: Any, record: dict[str, Any], device: str) -> Encoder:
-    if not isinstance(encoder, Encoder):
-        options = {name: record[name] for name in _OPTIONS if name in record}
-        is_named = isinstance(encoder, str | os.PathLike)
-        encoder = load_encoder(encoder, **options, device=device if is_named else "auto")
+def _given(model: Any, record: dict[str, Any], device: str) -> Encoder:
+    options = {name: record[name] for name in _OPTIONS if name in record}
+    options["device"] = device
+    encoder: Encoder = model if isinstance(model, Encoder) else load_encoder(model, **options)
     found = describe_encoder(encoder)
     marks = ("weights", "pooling", "tokenization") if "weights" in record else ("name",)
     if differing := [name for name in marks if found.get(name) != record.get(name)]:

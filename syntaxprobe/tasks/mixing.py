@@ -11,7 +11,7 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor, nn
 
-# %% ../../nbs/tasks/mixing.ipynb #c355d468
+# %% ../../nbs/tasks/mixing.ipynb #3c5b49f1
 class ScalarMix(nn.Module):
     "A softmax-weighted sum of `count` layers, times a scale. It starts as their mean."
 
@@ -23,5 +23,5 @@ class ScalarMix(nn.Module):
     def forward(self, layers: Sequence[Tensor]) -> Tensor:
         "The mix of tensors of one shape."
         shares = self.scale * self.weights.softmax(dim=0)
-        first, *rest = (share * layer for share, layer in zip(shares, layers, strict=True))
-        return sum(rest, start=first)
+        terms: list[Tensor] = [share * layer for share, layer in zip(shares, layers, strict=True)]
+        return sum(terms[1:], start=terms[0])

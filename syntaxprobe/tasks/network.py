@@ -43,7 +43,7 @@ def draw_batches(
         for indices in (batches[place] for place in rng.permutation(len(batches)))
     ]
 
-# %% ../../nbs/tasks/network.ipynb #ec0fd21e
+# %% ../../nbs/tasks/network.ipynb #b09450ed
 class TaggingNetwork(nn.Module):
     "Scores and decodes the tags of prepared sentences."
 
@@ -82,3 +82,8 @@ class TaggingNetwork(nn.Module):
             for index, path, length in zip(indices, paths.tolist(), lengths.tolist()):
                 found[index] = self.tagset.decode(path[:length])
         return [found[index] for index in range(len(found))]
+
+    def error(self, corpus: Prepared, gold: list[list[str]]) -> float:
+        "One less the F1, or the accuracy."
+        (score,) = self.tagset.score(gold, self.decode(corpus)).values()
+        return 1 - score

@@ -5,11 +5,10 @@
 # %% auto #0
 __all__ = ['Tagger', 'read_tagger']
 
-# %% ../../nbs/tasks/tagger.ipynb #3dabdb39
+# %% ../../nbs/tasks/tagger.ipynb #2029c52a
 import math
 from collections.abc import Iterable, Sequence
 from dataclasses import asdict
-from numbers import Real
 from pathlib import Path
 from typing import Any, Self
 
@@ -23,11 +22,9 @@ from ..corpora.sentences import word_lists
 from ..corpora.tagged import TaggedSentence
 from ..encoders.protocol import Encoder
 from ..encoders.vectors import Vectors
-from ..metrics.spans import span_f1
 from syntaxprobe.tasks.inputs import (
     Features,
     InputLayout,
-    Prepared,
     WordInputs,
     check_features,
     new_inputs,
@@ -42,7 +39,7 @@ from ..training.schedules import LinearDecay
 from ..training.state import Checkpoint
 from ..training.weights import fingerprint_weights, set_weights, weights_of
 
-# %% ../../nbs/tasks/tagger.ipynb #8a4f191b
+# %% ../../nbs/tasks/tagger.ipynb #61bc6963
 _FORMAT_VERSION = 1
 _OPTIONS = (
     "words",
@@ -82,9 +79,9 @@ class Tagger:
         device: str = "auto",
     ) -> None:
         check_choice("spelling", spelling, ("given", "penn"))
-        if not (isinstance(dropout, Real) and 0 <= dropout < 1):
+        if not (isinstance(dropout, int | float) and 0 <= dropout < 1):
             raise InputError(f"dropout must be at least 0 and below 1; got {dropout!r}")
-        if not (isinstance(rate, Real) and 0 < rate < math.inf):
+        if not (isinstance(rate, int | float) and 0 < rate < math.inf):
             raise InputError(f"rate must be a positive number; got {rate!r}")
         self.encoder, self.layers = encoder, choose_layers(encoder, layers)
         self.words = check_integer("words", words, minimum=0)
@@ -111,28 +108,28 @@ class Tagger:
         features = check_features(features, text)
         dev_features = check_features(dev_features, dev_text, features if dev_text else ())
         tagset, known = TagSet.of(tags), None
-        _score(tagset, dev_tags, dev_tags)  # Refuses, before training, what it could not score
+        tagset.score(dev_tags, dev_tags)  # Refuses, before training, what it could not score
         if self.word_vectors is not None:
             wanted = {form for words in text for word in words for form in (word, word.lower())}
             known = read_word_vectors(self.word_vectors, wanted)
-        layers, source = self._embed(text), self.encoder and describe_encoder(self.encoder)
+        layers, dev_layers = self._embed(text), self._embed(dev_text) if dev_text else []
+        source = None if self.encoder is None else describe_encoder(self.encoder)
         with torch.random.fork_rng([device] if device.type == "cuda" else []):
             torch.manual_seed(self.seed)
             sizes = {"word_width": self.words, "filters": self.characters}
             inputs = new_inputs(text, layers, features, word_vectors=known, **sizes)
             network = self._network(inputs, tagset)
             corpus = inputs.prepare(text, layers, features)
-            held_out = dev_text and inputs.prepare(dev_text, self._embed(dev_text), dev_features)
+            held_out = inputs.prepare(dev_text, dev_layers, dev_features) if dev_text else None
             data = [text, tags, dev_text, dev_tags, features, dev_features]
-            run = fingerprint(
-                self._options(), source, self.layers, fingerprint_weights(inputs), data
-            )
+            start = fingerprint_weights(inputs)  # Which covers any pretrained word vectors
+            run = fingerprint(self._options(), source, self.layers, start, data)
             numbers, rng = tagset.encode(tags), np.random.default_rng(self.seed)
             self.history_ = train(
                 network,
                 lambda: draw_batches(corpus, numbers, rng),
                 LinearDecay(self.rate, self.epochs),
-                (lambda: _error(network, held_out, dev_tags)) if held_out else None,
+                (lambda: network.error(held_out, dev_tags)) if held_out else None,
                 clip=5,
                 average=0.999,
                 checkpoint=Checkpoint(Path(checkpoint).expanduser(), run) if checkpoint else None,
@@ -162,7 +159,7 @@ class Tagger:
         "`f1` if the tags mark spans, and otherwise `accuracy`."
         text, tags = self._examples(sentences)
         predicted = self.predict(text, features)
-        return _score(self.network_.tagset, tags, predicted)
+        return self.network_.tagset.score(tags, predicted)
 
     def save(self, path: PathLike, *, half: bool = False) -> None:
         "Write `path/tagger.safetensors`, or `path` itself if it ends in `.safetensors`."
@@ -186,9 +183,8 @@ class Tagger:
 
     def _structure(self) -> dict[str, Any]:
         self._check_fitted()
-        parts = {"inputs": self.network_.inputs.layout, "tagset": self.network_.tagset}
-        described = {name: asdict(part) for name, part in parts.items()}
-        return {**described, "encoder": self.source_, "layers": self.layers}
+        inputs, tagset = asdict(self.network_.inputs.layout), asdict(self.network_.tagset)
+        return {"inputs": inputs, "tagset": tagset, "encoder": self.source_, "layers": self.layers}
 
     def _network(self, inputs: WordInputs, tagset: TagSet) -> TaggingNetwork:
         network = TaggingNetwork(inputs, tagset, self.hidden, self.depth, self.dropout)
@@ -221,18 +217,6 @@ class Tagger:
         name = self.encoder.name if self.encoder else self.source_ and self.source_["name"]
         origin = f" over layers {self.layers} of {name}" if name else ""
         return f"<Tagger{origin}, {'trained' if hasattr(self, 'network_') else 'not trained'}>"
-
-
-def _score(tagset: TagSet, gold: list[list[str]], predicted: list[list[str]]) -> dict[str, float]:
-    if tagset.scheme:
-        return {"f1": span_f1(gold, predicted)}
-    hits = [right == guess for pair in zip(gold, predicted) for right, guess in zip(*pair)]
-    return {"accuracy": sum(hits) / max(len(hits), 1)}
-
-
-def _error(network: TaggingNetwork, corpus: Prepared, gold: list[list[str]]) -> float:
-    (score,) = _score(network.tagset, gold, network.decode(corpus)).values()
-    return 1 - score
 
 # %% ../../nbs/tasks/tagger.ipynb #4cf62213
 def _tagger_file(path: PathLike) -> Path:

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['TagSet']
 
-# %% ../../nbs/tasks/tagsets.ipynb #f2e0f1ec
+# %% ../../nbs/tasks/tagsets.ipynb #7ae1a6ba
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Self
@@ -14,9 +14,10 @@ import torch
 
 from ..corpora.schemes import SCHEMES, convert_tags, split_tag, to_spans
 from ..corpora.tagged import are_span_tags
+from ..metrics.spans import span_f1
 from .crf import Constraints
 
-# %% ../../nbs/tasks/tagsets.ipynb #3de99925
+# %% ../../nbs/tasks/tagsets.ipynb #a1a94a76
 @dataclass
 class TagSet:
     "The tags that a model scores, and the scheme of its data: None for plain tags."
@@ -50,6 +51,13 @@ class TagSet:
         "One sentence's tags, in the data's scheme."
         tags = [self.tags[number] for number in numbers]
         return convert_tags(tags, self.scheme) if self.scheme else tags
+
+    def score(self, gold: list[list[str]], predicted: list[list[str]]) -> dict[str, float]:
+        "`f1` for spans, and `accuracy` for plain tags."
+        if self.scheme:
+            return {"f1": span_f1(gold, predicted)}
+        hits = [right == guess for pair in zip(gold, predicted) for right, guess in zip(*pair)]
+        return {"accuracy": sum(hits) / max(len(hits), 1)}
 
     def constraints(self) -> Constraints:
         "A span that is open goes on under its own label, and no other tag goes on with one."

@@ -31,12 +31,13 @@ from ..experiments.taggers import load_tagger
 from ..metrics.spans import span_table
 from ..tasks.tagger import Tagger
 
-# %% ../../nbs/workflows/chunker_training.ipynb #8e68a809
+# %% ../../nbs/workflows/chunker_training.ipynb #776be2b2
 def converted_sentences(
     trees: Mapping[str, Sequence[Tree]], held_out: Iterable[TaggedSentence]
 ) -> list[TaggedSentence]:
     "The training trees as chunks, but for those whose words are held out here or there."
-    barred = {tuple(item.words) for item in [*held_out, *trees["dev"], *trees["test"]]}
+    barred = {tuple(sentence.words) for sentence in held_out}
+    barred |= {tuple(tree.words) for tree in [*trees["dev"], *trees["test"]]}
     kept = (tree for tree in trees["train"] if tuple(tree.words) not in barred)
     return [TaggedSentence(tree.words, tree_to_chunks(tree)) for tree in kept]
 
