@@ -59,22 +59,24 @@ def test_planted_trees_are_recovered_and_said_to_be(planted):
     skipped = found.table[found.table["outcome"] != "better"]
     assert set(skipped["control"]) == {"random"} and set(skipped["outcome"]) == {"not run"}
     assert "Not run. The comparison with random weights, because" in repr(found)
-    assert "random weights" not in found.methods and "12 tests" in found.methods
+    assert "random weights" not in found.methods and "14 tests" in found.methods
 
 
 def test_its_tests_are_those_of_compare_with_holms_adjustment(planted):
     found, _ = planted
     made = found.table.dropna(subset="p_value")
     columns = ["difference", "low", "high", "p_value"]
-    for control in ("LINEAR", "position"):
-        wanted = sp.compare(found.results.select(layer=1), control).set_index("metric")
-        rows = made.query("control == @control and metric != 'compression'").set_index("metric")
+    rivals = {"LINEAR": "LINEAR", "position": "position", "layer 0": found.results.select(layer=0)}
+    for control, rival in rivals.items():
+        wanted = sp.compare(found.results.select(layer=1), rival).set_index("metric")
+        rows = made[(made["control"] == control) & (made["metric"] != "compression")]
+        rows = rows.set_index("metric")
         assert len(rows) > 1 and np.allclose(rows[columns], wanted.loc[rows.index, columns], atol=0)
     own = found.results.table.query("layer == 1 and split != 'dev'").set_index("metric")["value"]
     differences = made.set_index("control")["difference"]
     assert differences["task"] == pytest.approx(own["selectivity"])
     assert differences["conditional"] == pytest.approx(-own["conditional_bits"])
-    assert made["p_holm"].min() == pytest.approx(12 * made["p_value"].min(), rel=1e-9, abs=0)
+    assert made["p_holm"].min() == pytest.approx(14 * made["p_value"].min(), rel=1e-9, abs=0)
 
 
 def test_its_files(planted):
@@ -146,6 +148,7 @@ def test_position_is_no_better_than_word_order(unlabelled):
     "tied, words",
     [
         ({"random": "uuas"}, "no better than with random weights"),
+        ({"layer 0": "uuas"}, "no better than from layer 0"),
         ({"position": "uuas"}, "word order for parse trees, though it is for depths and relation"),
     ],
 )

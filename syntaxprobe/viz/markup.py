@@ -30,7 +30,7 @@ def text_width(words: str) -> float:
     "About how many ems `words` take in a sans-serif font."
     return sum(map(_character_width, words))
 
-# %% ../../nbs/viz/markup.ipynb #00289a57
+# %% ../../nbs/viz/markup.ipynb #317ed708
 BLUE, RED, INK = "#1f83c4", "#e0661a", "currentColor"
 HEADING = 24  # The height of a heading's line, in pixels
 _FONT = "'Helvetica Neue',Helvetica,Arial,'Liberation Sans',sans-serif"
@@ -73,8 +73,9 @@ def svg(width: float, height: float, description: str, parts: Iterable[str]) -> 
     "A whole drawing, for a file or a page. It shrinks a little to fit a narrow page."
     size = f'width="{width:.0f}" height="{height:.0f}" viewBox="0 0 {width:.0f} {height:.0f}"'
     fit = f"width:100%;height:auto;min-width:{0.8 * width:.0f}px;max-width:{width:.0f}px"
+    shown = "display:block;overflow:visible"  # A wider font than we reckon on is not cut off.
     return (
-        f'<svg xmlns="http://www.w3.org/2000/svg" {size} style="{fit};display:block" role="img" '
+        f'<svg xmlns="http://www.w3.org/2000/svg" {size} style="{fit};{shown}" role="img" '
         f'aria-label="{html.escape(description)}" font-family="{_FONT}" fill="{INK}" '
         f'direction="ltr">{_HOVER}{"".join(parts)}</svg>'
     )

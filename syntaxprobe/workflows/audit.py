@@ -62,7 +62,7 @@ class Audit:
         body = f"<p><b>{html.escape(self.verdict)}</b></p><ul>{items}</ul>"
         return f'<div class="mathjax_ignore tex2jax_ignore">{body}</div>'
 
-# %% ../../nbs/workflows/audit.ipynb #c0d6477d
+# %% ../../nbs/workflows/audit.ipynb #2e65e7b8
 def _run_controls(
     encoder: Encoder, treebank: Treebank, layer: int, options: dict[str, Any]
 ) -> tuple[Results, dict[str, list[Cell]], dict[str, str]]:
@@ -77,7 +77,8 @@ def _run_controls(
     except InputError as error:
         impossible["random"] = str(error)
     if layer == 0 or 0 not in encoder.layers:
-        impossible["conditional"] = "there is no layer 0" if layer else "the best layer is 0"
+        reason = "there is no layer 0" if layer else "the best layer is 0"
+        impossible |= {"layer 0": reason, "conditional": reason}
     has_labels = "relation" not in impossible
     probes, coding = _STRUCTURAL + ["relation"] * has_labels, ["mdl"] * has_labels
     controls = ["position", "random", *(["task", "mdl", "conditional"] if has_labels else [])]
@@ -89,16 +90,18 @@ def _run_controls(
         side = "LINEAR" if cell.is_baseline else "model"
         side = cell.control if cell.control in ("position", "random") else side
         cells.setdefault(side, []).append(cell)
-    shuffled = Shuffled(encoder, layer)
-    cells["shuffled"] = sweep(shuffled, treebank, probes=probes, controls=coding, **options).cells
-    cells["shuffled"] = [cell for cell in cells["shuffled"] if not cell.is_baseline]
+
+    def run(rival: Encoder, **choices: Any) -> list[Cell]:
+        return [c for c in sweep(rival, treebank, **choices, **options).cells if not c.is_baseline]
+
+    cells["shuffled"] = run(Shuffled(encoder, layer), probes=probes, controls=coding)
+    if "layer 0" not in impossible:
+        cells["layer 0"] = run(encoder, layers=0, probes=_STRUCTURAL)
     # A code's length means little alone, so the other controls get a code too.
     rivals["position"] = PositionEncoder(), 0
     for side, (rival, own_layer) in rivals.items() if has_labels else ():
-        coded = sweep(
-            rival, treebank, layers=own_layer, probes="relation", controls="mdl", **options
-        )
-        cells[side] += [cell for cell in coded.cells if cell.control == "mdl"]
+        coded = run(rival, layers=own_layer, probes="relation", controls="mdl")
+        cells[side] += [cell for cell in coded if cell.control == "mdl"]
     return results, cells, impossible
 
 # %% ../../nbs/workflows/audit.ipynb #26e77150

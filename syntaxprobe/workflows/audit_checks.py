@@ -43,11 +43,11 @@ def holm(p_values: Array) -> Array:
     adjusted[made] = np.maximum.accumulate(p_values[made] * np.arange(len(made), 0, -1)).clip(max=1)
     return adjusted
 
-# %% ../../nbs/workflows/audit_checks.ipynb #e97173a4
+# %% ../../nbs/workflows/audit_checks.ipynb #0a67e102
 LEVEL = 0.05
 CHECKS = {  # The controls for each probe and metric
-    ("distance", "uuas"): ("shuffled", "LINEAR", "position", "random"),
-    ("depth", "nspr"): ("shuffled", "LINEAR", "position", "random"),
+    ("distance", "uuas"): ("shuffled", "LINEAR", "position", "random", "layer 0"),
+    ("depth", "nspr"): ("shuffled", "LINEAR", "position", "random", "layer 0"),
     ("relation", "accuracy"): ("shuffled", "position", "random", "task"),
     ("relation", "compression"): ("shuffled", "position", "random"),
     ("relation", "bits_per_label"): ("conditional",),

@@ -13,8 +13,8 @@ import pandas as pd
 
 from ..experiments.tables import PERCENTAGES, format_score
 
-# %% ../../nbs/workflows/audit_findings.ipynb #f8036298
-_RUNGS = (("shuffled",), ("LINEAR", "position"), ("random",))
+# %% ../../nbs/workflows/audit_findings.ipynb #780d96eb
+_RUNGS = (("shuffled",), ("LINEAR", "position"), ("random", "layer 0"))
 _TARGETS = {"distance": "parse trees", "depth": "depths", "relation": "relation labels"}
 
 
@@ -39,7 +39,7 @@ def _plus_minus(row: Any) -> str:
 def _rungs_passed(rows: pd.DataFrame) -> int:
     outcomes = dict(zip(rows["control"], rows["outcome"]))
     for passed, controls in enumerate(_RUNGS):
-        allowed = ("better", "not run") if controls == ("random",) else ("better",)
+        allowed = ("better", "not run") if controls == _RUNGS[-1] else ("better",)
         if any(outcomes.get(control, "better") not in allowed for control in controls):
             return passed
     return len(_RUNGS)
@@ -61,26 +61,29 @@ def verdict(table: pd.DataFrame, model: str, layer: int) -> str:
             return f"{opening} for parse trees, though it is for {listed(others)}."
         return f"{opening}: no probe clearly beats what the positions of the words give away."
     found, best = (score("uuas", trees[column].max()) for column in ("value", "control_value"))
+    (random,) = trees.loc[trees["control"] == "random", "outcome"]
     if passed["distance"] == 2:
+        rival, cause = "with random weights", "training"
+        if random in ("better", "not run"):
+            rival, cause = "from layer 0", "context"
         return (
-            f"Parse trees are decodable from {where} beyond word order, but no better than with "
-            "random weights. So the audit does not show that training put them there."
+            f"Parse trees are decodable from {where} beyond word order, but no better than "
+            f"{rival}. So the audit does not show that {cause} put them there."
         )
-    is_untested = (trees["outcome"] == "not run").any()
+    caveat = " Random weights were not tested, so this may not be due to training."
     return (
         f"Parse trees are decodable from {where}: a probe finds {found}% of the test set's edges, "
-        f"and no control finds more than {best}%."
-        + " Random weights were not tested, so this may not be due to training."
-        * int(is_untested)
+        f"and no control finds more than {best}%.{caveat if random == 'not run' else ''}"
     )
 
-# %% ../../nbs/workflows/audit_findings.ipynb #06304a26
+# %% ../../nbs/workflows/audit_findings.ipynb #7ad8a9aa
 CONTROL_LABELS = {
     "shuffled": "chance",
     "LINEAR": "the left-to-right chain",
     "position": "position alone",
     "random": "random weights",
     "task": "the control task",
+    "layer 0": "layer 0",
     "conditional": "layer 0 alone",
 }
 _QUESTIONS = {  # By metric: the subject, its score in words, and the heading of its rows
@@ -123,7 +126,7 @@ def _sentences(metric: str, made: pd.DataFrame) -> Iterator[str]:
 def _omissions(left_out: pd.DataFrame) -> Iterator[str]:
     for reason, rows in left_out.groupby("not_run", sort=False):
         what = listed(dict.fromkeys(_QUESTIONS[metric][0].lower() for metric in rows["metric"]))
-        if rows["control"].nunique() == 1:
+        if rows["control"].replace("conditional", "layer 0").nunique() == 1:
             what = f"the comparison with {CONTROL_LABELS[rows['control'].iloc[0]]}"
         elif set(rows["probe"]) == {"relation"}:
             what = "the probe of relations"

@@ -16,12 +16,13 @@ from ..viz.tikz import escape_latex
 from ..viz.views import visible
 from .audit_findings import Row, listed, table_rows
 
-# %% ../../nbs/workflows/audit_paper.ipynb #2900dfd9
+# %% ../../nbs/workflows/audit_paper.ipynb #a2835302
 _CONTROLS = {
-    "shuffled": "chance (the same probes after the layer's vectors are shuffled among words)",
+    "shuffled": "chance, or the same probes on the layer's vectors shuffled among words",
     "LINEAR": "a left-to-right chain",
     "position": "the same probes given only a word's position and its sentence's length",
     "random": "the same layer of the same architecture with one draw of random weights",
+    "layer 0": "the model's own layer 0",
 }
 _POOLING = {"mean": "the mean of its pieces", "first": "its first piece", "last": "its last piece"}
 
@@ -47,7 +48,8 @@ def _sentences(results: Results, table: pd.DataFrame) -> Iterator[str]:
     ran = {*made["control"], *made["metric"]}
     if "accuracy" in ran:
         yield "On that layer we also trained a linear probe of relations, without their subtypes."
-    yield f"The controls were {listed(text for name, text in _CONTROLS.items() if name in ran)}."
+    controls = (text for name, text in _CONTROLS.items() if name in ran)
+    yield f"The controls were {listed(f'({n}) {text}' for n, text in enumerate(controls, 1))}."
     extras = {
         "task": "selectivity against a control task (Hewitt and Liang, 2019)",
         "compression": "the compression of an online code (Voita and Titov, 2020)",
