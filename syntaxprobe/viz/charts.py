@@ -6,8 +6,9 @@
 __all__ = ['PROBE_NAMES', 'AXIS_LABELS', 'Scores', 'CONTROL_NAMES', 'Score', 'mean_scores', 'format_value', 'band_note', 'Curve',
            'Chart', 'run_name', 'curve', 'fullest_slice', 'shown_metric', 'table_chart']
 
-# %% ../../nbs/viz/charts.ipynb #517cec70
+# %% ../../nbs/viz/charts.ipynb #9d90508e
 from collections.abc import Sequence
+from math import nan
 from typing import Any, NamedTuple
 
 import pandas as pd
@@ -17,11 +18,11 @@ from syntaxprobe.experiments.tables import (
     PERCENTAGES,
     condition_columns,
     deciders,
-    format_score,
+    format_interval,
 )
 from ..metrics.pooling import DEFINITIONS
 
-# %% ../../nbs/viz/charts.ipynb #a85618ce
+# %% ../../nbs/viz/charts.ipynb #13e96855
 PROBE_NAMES = {
     "distance": "Distance probe",
     "depth": "Depth probe",
@@ -75,7 +76,7 @@ def mean_scores(rows: pd.DataFrame, metric: str, split: str) -> Scores:
 
 def format_value(metric: str, value: float) -> str:
     "A number in the units of `AXIS_LABELS`."
-    return format_score(metric, [value / 100 if metric in PERCENTAGES else value])
+    return format_interval(metric, value / 100 if metric in PERCENTAGES else value, nan, nan)
 
 
 def band_note(scores: Sequence[Score]) -> str:

@@ -62,7 +62,7 @@ def _x_axis(title: str, points: Sequence[int], x: _Scale, right: float) -> Itera
 def _level(path: str, dash: str) -> str:
     return f'<path d="{path}" stroke="{INK}" opacity=".6" stroke-dasharray="{dash}"/>'
 
-# %% ../../nbs/viz/svg_charts.ipynb #2385ddb5
+# %% ../../nbs/viz/svg_charts.ipynb #f22ac6aa
 def _colours(chart: Chart) -> dict[str, str]:
     return dict(zip(dict.fromkeys(line.run for line in chart.curves), cycle(CURVE_COLOURS)))
 
@@ -71,6 +71,15 @@ def _stroke(line: Curve, colour: str) -> str:
     dash = {"random": "4 2.5", "task": "1.5 2.5"}.get(line.control)
     style = f'stroke-width="1.4" stroke-dasharray="{dash}"' if dash else 'stroke-width="2"'
     return f'fill="none" stroke="{colour}" {style} stroke-linejoin="round"'
+
+
+def _marker(control: str, colour: str, x: float, y: float, about: str = "") -> str:
+    paint = f'fill="transparent" stroke="{colour}" stroke-width="1.2"'
+    if control == "task":
+        return f'<path d="M{x - 3:.1f} {y - 3:.1f}l6 6m0-6l-6 6" {paint}>{about}</path>'
+    if control == "none":  # Its clear rim is for the pointer.
+        paint = f'fill="{colour}" stroke="transparent" stroke-width="10"'
+    return f'<circle cx="{x:.1f}" cy="{y:.1f}" r="2.8" {paint}>{about}</circle>'
 
 
 def _curve(line: Curve, metric: str, colour: str, x: _Scale, y: _Scale) -> Iterator[str]:
@@ -84,15 +93,12 @@ def _curve(line: Curve, metric: str, colour: str, x: _Scale, y: _Scale) -> Itera
     paint = f'fill="{colour}" opacity=".2"' if len(line.x) > 1 else f'stroke="{colour}"'
     yield f'<polygon points="{band}" {paint}/>'  # Of one point, it is an error bar.
     yield f'<polyline points="{" ".join(outline("mean"))}" {stroke}/>'
-    dot = f'fill="{colour}" stroke="transparent" stroke-width="10"'
-    if line.control != "none":
-        dot = f'fill="transparent" stroke="{colour}" stroke-width="1.2"'
     for at, score in zip(line.x, line.scores):
         centre = f'cx="{x(at):.1f}" cy="{y(score.mean):.1f}"'
         if at == line.current:
             yield f'<circle class="syntaxprobe-current" {centre} r="6.5" {stroke}/>'
         about = tooltip(f"{line.label}: {_in_words(metric, score)} at {at}")
-        yield f'<circle {centre} r="2.8" {dot}>{about}</circle>'
+        yield _marker(line.control, colour, x(at), y(score.mean), about)
 
 
 def chart_svg(
@@ -142,8 +148,9 @@ def legend_html(chart: Chart) -> str:
     ]
     for line in chart.curves:
         if line.control != "none":
-            stroke = _stroke(line, _colours(chart)[line.run])
-            keys.append(key_html(f'<path d="M0 4h25" {stroke}/>', line.label))
+            colour = _colours(chart)[line.run]
+            mark = f'<path d="M0 4h8m9 0h8" {_stroke(line, colour)}/>'
+            keys.append(key_html(mark + _marker(line.control, colour, 12.5, 4), line.label))
     if note := band_note(chart.scores):
         keys.append(key_html(f'<path d="M0 0h25v8H0z" fill="{INK}" opacity=".15"/>', note))
     return "".join(keys)
