@@ -35,9 +35,8 @@ def xpos_and_relation(sentence: sp.Sentence) -> Sequence[str]:
 
 
 def compare_schedules(
-    task: str, encoder: Any, layer: int, treebank: sp.Treebank, column: Column, stride: int = 1
+    task: str, encoder: Any, layer: int, corpora: Sequence[sp.Corpus], column: Column
 ) -> None:
-    corpora = treebank.train[::stride], treebank.dev, treebank.test
     encoder.extract(corpora, [layer])
     cells = []
     for schedule in ("fast", "paper"):
@@ -88,11 +87,19 @@ def main() -> None:
 
     print("| Task | Labels | Classes | Fast: % | bits | s | Published: % | bits | s |")
     print("|---" + "|--:" * 8 + "|")
-    compare_schedules(f"UPOS, BERT-base layer {LAYER}", bert, LAYER, treebank, upos)
-    compare_schedules("The same, from 1% of the sentences", bert, LAYER, treebank, upos, 100)
-    compare_schedules("XPOS with relation, from 12.5%", bert, LAYER, treebank, xpos_and_relation, 8)
+    for task, stride, column in [
+        (f"UPOS, BERT-base layer {LAYER}", 1, upos),
+        ("The same, from 1% of the sentences", 100, upos),
+        ("XPOS with relation, from 12.5%", 8, xpos_and_relation),
+    ]:
+        corpora = [treebank.train[::stride], treebank.dev, treebank.test]
+        compare_schedules(task, bert, LAYER, corpora, column)
+    eighths = [corpus[::8] for corpus in treebank.splits.values()]
+    gpt2.extract(eighths, [6, 12])
     for layer in (6, 12):
-        compare_schedules(f"UPOS, GPT-2 layer {layer}", gpt2, layer, treebank, upos)
+        compare_schedules(
+            f"UPOS, GPT-2 layer {layer}, 12.5% of each split", gpt2, layer, eighths, upos
+        )
     run_controls(bert, treebank)
 
 

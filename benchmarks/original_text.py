@@ -16,10 +16,10 @@ from syntaxprobe.corpora.surface import find_surface
 from syntaxprobe.metrics.pooling import DEFINITIONS
 
 LAYER = 7
-RUNS = [
-    ("en_ewt", "ud-english-ewt", "bert-base-cased"),
-    ("fr_sequoia", "ud-french-sequoia", "bert-base-multilingual-cased"),
-    ("th_tud", "ud-thai-tud", "bert-base-multilingual-cased"),
+RUNS = [  # With the number of training sentences, if not all
+    ("en_ewt", "ud-english-ewt", "bert-base-cased", None),
+    ("fr_sequoia", "ud-french-sequoia", "bert-base-multilingual-cased", 1000),
+    ("th_tud", "ud-thai-tud", "bert-base-multilingual-cased", 1000),
 ]
 
 
@@ -37,13 +37,15 @@ def describe_changes(encoder: Any, sentences: sp.Corpus) -> str:
 def main() -> None:
     argparse.ArgumentParser(description=__doc__).parse_args()
     os.environ["SYNTAXPROBE_QUIET"] = "1"
-    for name, folder, model in RUNS:
+    for name, folder, model, max_train in RUNS:
         shared = Path("../shared/data", folder)
         treebank = sp.load_treebank(shared if shared.is_dir() else f"ud:{name}")
+        treebank = treebank.subsample(max_train) if max_train else treebank
         encoders = [sp.load_encoder(f"google-bert/{model}", text=t) for t in ("original", "words")]
         table = sp.compare(*(sp.sweep(encoder, treebank, layers=LAYER) for encoder in encoders))
         print(
-            f"\n{name}, layer {LAYER} of {model}: {describe_changes(encoders[0], treebank.test)}.\n"
+            f"\n{name} ({len(treebank.train):,} training sentences), layer {LAYER} of {model}: "
+            f"{describe_changes(encoders[0], treebank.test)}.\n"
         )
         print("| Metric | Words | Original | Difference | 95% interval | p |")
         print("|---" + "|--:" * 5 + "|")
@@ -51,7 +53,7 @@ def main() -> None:
             metric = DEFINITIONS[row["metric"]]
             scale, digits = (100, 1) if metric.is_percentage else (1, 3)
             words, original, difference, low, high = (
-                f"{scale * row[column]:.{digits}f}"
+                f"{scale * row[column]:z.{digits}f}"
                 for column in ("b", "a", "difference", "low", "high")
             )
             print(

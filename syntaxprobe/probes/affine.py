@@ -121,8 +121,8 @@ def fit_as_published(
     history = train(learner, draw_epoch, pace, dev_loss)
     return learner.affine(), history
 
-# %% ../../nbs/probes/affine.ipynb #285a49bd
-_BATCH, _LEAST_EPOCHS, _LEAST_STEPS = 512, 4, 300
+# %% ../../nbs/probes/affine.ipynb #48e9a33b
+_BATCH, _LEAST_EPOCHS, _LEAST_STEPS = 512, 3, 300
 
 
 def _standardiser(words: Words, rng: np.random.Generator) -> tuple[Tensor, Tensor]:
