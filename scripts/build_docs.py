@@ -48,6 +48,8 @@ PACKAGE = {
 LEADING = [
     "tutorials/first_probe.ipynb",
     "tutorials/your_own.ipynb",
+    "tutorials/controls.ipynb",
+    "tutorials/shallow_syntax.ipynb",
     "tutorials/from_2019.ipynb",
     "papers/structural_probe.ipynb",
     "reference/api.ipynb",

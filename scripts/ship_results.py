@@ -14,6 +14,7 @@ import numpy as np
 
 import syntaxprobe as sp
 from syntaxprobe.experiments.cells import Cell
+from syntaxprobe.experiments.folders import cells_folder
 from syntaxprobe.experiments.shipped import SHIPPED_FOLDER, SHIPPED_MODEL, SHIPPED_RANK
 
 
@@ -27,5 +28,5 @@ def slim(cell: Cell) -> Cell:
 
 if __name__ == "__main__":
     run = sp.load_reproduction(sys.argv[1])
-    shutil.rmtree(SHIPPED_FOLDER / "cells", ignore_errors=True)
+    shutil.rmtree(cells_folder(SHIPPED_FOLDER), ignore_errors=True)
     replace(run, results=sp.Results(map(slim, run.results.cells))).save(SHIPPED_FOLDER)

@@ -8,9 +8,11 @@ import json
 import sys
 from pathlib import Path
 
+import numpy as np
 import torch
 from allennlp.modules import ConditionalRandomField, ScalarMix
 from allennlp.modules.conditional_random_field import allowed_transitions
+from allennlp.modules.sampled_softmax_loss import SampledSoftmaxLoss
 
 
 def crf(names, emissions, transitions, lengths, tags):
@@ -33,6 +35,24 @@ def scalar_mix(layers, weights, scale):
     tensors, tuned = list(torch.tensor(layers)), ScalarMix(len(layers), False, weights)
     tuned.gamma.data.fill_(scale)
     return {"fresh": ScalarMix(len(layers))(tensors).tolist(), "tuned": tuned(tensors).tolist()}
+
+
+def sampled_softmax(table, states, targets, samples, draws):
+    table, states = torch.tensor(table), torch.tensor(states, requires_grad=True)
+    model = SampledSoftmaxLoss(len(table), states.shape[1], len(samples))
+    model.softmax_w.data, model.softmax_b.data = table[:, :-1].clone(), table[:, -1].clone()
+    np.random.seed(0)
+    own_draws = [model.choice_func(len(table), len(samples))[1] for _ in range(300)]
+    model.choice_func = lambda *_: (np.array(samples), draws)
+    loss = model(states, torch.tensor(targets))
+    loss.backward()
+    table_gradient = torch.cat([model.softmax_w.grad, model.softmax_b.grad[:, None]], dim=1)
+    return {
+        "loss": loss.item(),
+        "gradients": [table_gradient.tolist(), states.grad.tolist()],
+        "full_loss": model.eval()(states, torch.tensor(targets)).item(),
+        "mean_draws": float(np.mean(own_draws)),
+    }
 
 
 if __name__ == "__main__":

@@ -49,9 +49,11 @@ def shared(require):
 
 @pytest.fixture(scope="session", autouse=True)
 def session_cache(tmp_path_factory):
-    """Keeps every test out of the user's cache."""
+    """Keeps every test out of the user's cache. Parallel workers share one."""
+    folder = tmp_path_factory.getbasetemp()
+    folder = folder.parent if "PYTEST_XDIST_WORKER" in os.environ else folder
     with pytest.MonkeyPatch.context() as patch:
-        patch.setenv("SYNTAXPROBE_CACHE", str(tmp_path_factory.mktemp("cache")))
+        patch.setenv("SYNTAXPROBE_CACHE", str(folder / "cache"))
         patch.setenv("SYNTAXPROBE_QUIET", "1")
         patch.delenv("SYNTAXPROBE_CACHE_GB", raising=False)
         yield

@@ -16,12 +16,14 @@ from torch.testing import assert_close
 
 import syntaxprobe as sp
 from syntaxprobe.encoders.elmo_allennlp import find_allennlp
+from syntaxprobe.msync.softmax import SampledSoftmax, Softmax, draw_samples
 from syntaxprobe.tasks.crf import log_likelihood, viterbi
 from syntaxprobe.tasks.mixing import ScalarMix
 from syntaxprobe.tasks.tagsets import TagSet
 
 TAGSET = TagSet.of([["B-NP", "B-VP", "B-PP", "O"]])
 TAGS, rng = len(TAGSET.tags), np.random.default_rng(0)
+SAMPLES = draw_samples(500, 100, np.random.default_rng(1))
 QUESTIONS = {
     "crf": {
         "names": TAGSET.tags,
@@ -34,6 +36,13 @@ QUESTIONS = {
         "layers": rng.normal(size=(4, 2, 3, 5)).tolist(),
         "weights": rng.normal(size=4).tolist(),
         "scale": 1.7,
+    },
+    "sampled_softmax": {
+        "table": rng.normal(size=(500, 9)).tolist(),
+        "states": rng.normal(size=(40, 8)).tolist(),
+        "targets": [*SAMPLES.words[:10].tolist(), *rng.integers(500, size=30).tolist()],
+        "samples": SAMPLES.words.tolist(),
+        "draws": SAMPLES.draws,
     },
 }
 
@@ -82,3 +91,19 @@ def test_scalar_mix(answers):
     assert_close(mix(list(layers)), torch.tensor(answers["scalar_mix"]["fresh"]))
     mix.load_state_dict({"weights": weights, "scale": scale})
     assert_close(mix(list(layers)), torch.tensor(answers["scalar_mix"]["tuned"]))
+
+
+def test_sampled_softmax(answers):
+    table, states, targets = asked("sampled_softmax", "table", "states", "targets")
+    softmax, theirs = Softmax(np.ones(len(table)), width=8), answers["sampled_softmax"]
+    softmax.load_state_dict({"table": table})
+    sampled = SampledSoftmax(softmax, SAMPLES, targets.numpy())
+    (loss := sampled.loss(states.requires_grad_(), targets)).backward()
+    sampled.pass_gradient()
+    assert loss.item() == pytest.approx(theirs["loss"], rel=1e-5)
+    for ours, wanted in zip((softmax.table.grad.to_dense(), states.grad), theirs["gradients"]):
+        assert_close(ours, torch.tensor(wanted), atol=1e-4, rtol=1e-4)
+    assert softmax.full_loss(states, targets).item() == pytest.approx(theirs["full_loss"], rel=1e-5)
+
+    draws = [draw_samples(500, 100, np.random.default_rng(seed)).draws for seed in range(300)]
+    assert np.mean(draws) == pytest.approx(theirs["mean_draws"], rel=0.03)

@@ -68,7 +68,7 @@ def test_a_run_leaves_curves_scores_and_no_checkpoint(elmo):
 def test_each_scheme_trains_what_it_should(model, scheme, corpus, elmo, tmp_path):
     init = None if scheme == "end-to-end" else elmo.folder
     options = {"model": model, "scheme": scheme, "init": init, "dev": corpus / "dev"}
-    run = sp.pretrain(corpus / "train", tmp_path, preset="tiny", steps=3, **options)
+    run = sp.pretrain(corpus / "train", tmp_path, preset="tiny", steps=3, seed=1, **options)
     start, end = weights_of(load_model(elmo.folder).model), weights(tmp_path)
     moved = max(np.abs(end[f"e_seq.{name}"] - start[name]).max() for name in start)
     assert {"frozen": moved == 0, "fine-tuned": 0 < moved < 0.01, "end-to-end": moved > 1}[scheme]
@@ -227,7 +227,7 @@ def test_bad_options_are_refused_before_any_work(options, cause, corpus, tmp_pat
 
 def test_held_out_text_and_finished_runs_are_protected(corpus, elmo, tmp_path):
     with pytest.raises(sp.InputError, match="both as training text and as dev"):
-        sp.pretrain(corpus, tmp_path, dev=corpus / "dev")
+        sp.pretrain([corpus / "train", corpus / "dev"], tmp_path, dev=corpus / "dev")
     with pytest.raises(sp.InputError, match="differs in its steps, texts"):
         sp.pretrain(corpus / "test", elmo.folder, preset="tiny", steps=41)
 
@@ -238,3 +238,16 @@ def test_the_shipped_runs_are_those_of_the_shipped_weights():
         assert json.loads((stored.folder / "run.json").read_text())["settings"] == stored.settings
     assert msync.settings["texts"] == elmo.settings["texts"]
     assert sum(file.stat().st_size for file in DATA_FOLDER.rglob("*.safetensors")) < 25e6
+
+
+def test_a_stored_run_opens_and_resumes(tmp_path):
+    """Version 1 of the model, the run's record and the checkpoint, stopped after 20 steps of 40."""
+    folder = shutil.copytree(STORED / "pretraining-1", tmp_path / "run")
+    vectors = sp.load_encoder(folder, precision="float32").embed([["otters", "swim"]], 2)[0]
+    np.testing.assert_allclose(vectors, np.loadtxt(folder / "vectors.txt"), atol=1e-5)
+    stopped = sp.load_pretraining(folder)
+    assert stopped.training is None and stopped.curves["step"].tolist() == [20]
+
+    resumed = sp.pretrain(folder / "text.txt", folder, preset="tiny", steps=40, layout="lines")
+    assert resumed.curves["seconds"][0] == pytest.approx(stopped.curves["seconds"][0], rel=1e-4)
+    assert resumed.curves["train_loss"][1] < resumed.curves["train_loss"][0]

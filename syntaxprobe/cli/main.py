@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['main']
 
-# %% ../../nbs/cli/main.ipynb #283bb5e3
+# %% ../../nbs/cli/main.ipynb #16847528
 import sys
 import warnings
 from collections.abc import Sequence
@@ -14,14 +14,18 @@ from typing import Annotated, Any
 from typer import Exit, Option, Typer
 
 from .. import __version__
+from .audit import audit
 from .cache import cache
+from .chunk import chunk, train_chunker
+from .convert import convert
 from .parse import parse
+from .pretrain import pretrain
 from .probe import demo, probe
 from .reproduce import reproduce
 from .run import run
 from ..core.errors import InputError
 
-# %% ../../nbs/cli/main.ipynb #06fbec89
+# %% ../../nbs/cli/main.ipynb #43bea1bd
 def _show_version(is_asked: bool) -> None:
     if is_asked:
         print(__version__)
@@ -49,7 +53,9 @@ def main(arguments: Sequence[str] | None = None) -> None:
         pretty_exceptions_enable=False,
         rich_markup_mode=None,
     )
-    for command in (demo, probe, parse, reproduce, run, cache):
+    structural = (demo, probe, audit, parse)
+    shallow = (chunk, convert, train_chunker, pretrain)
+    for command in (*structural, *shallow, reproduce, run, cache):
         app.command()(command)
     try:
         with warnings.catch_warnings():

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['named_encoder', 'find_encoder', 'find_treebank']
 
-# %% ../../nbs/experiments/origins.ipynb #7f75c4f7
+# %% ../../nbs/experiments/origins.ipynb #4a21b7e1
 import os
 import re
 from copy import copy
@@ -23,9 +23,10 @@ from ..encoders.huggingface import ORIGINAL_MARK
 from ..encoders.protocol import Encoder
 from .cells import Cell
 from .loading import load_encoder
+from ..msync.folders import SHIPPED
 
-# %% ../../nbs/experiments/origins.ipynb #a98251ce
-_OPTIONS = ("pooling", "precision", "tokenization", "text")
+# %% ../../nbs/experiments/origins.ipynb #f6a16e55
+_OPTIONS = ("pooling", "precision", "tokenization", "text", "output_layer")
 
 
 @lru_cache(maxsize=2)
@@ -41,15 +42,16 @@ def named_encoder(
     precision: str = "float16",
     tokenization: str = "standard",
     text: str = "words",
+    output_layer: bool = False,
 ) -> Any:
     "The encoder of a hub name or folder, loaded once in a process."
     if name.endswith(ORIGINAL_MARK):
         name, text = name.removesuffix(ORIGINAL_MARK), "original"
-    options = dict(zip(_OPTIONS, (pooling or "mean", precision, tokenization, text)))
+    options = dict(zip(_OPTIONS, (pooling or "mean", precision, tokenization, text, output_layer)))
     changed = max((f.stat().st_mtime for f in Path(name).expanduser().glob("*")), default=0)
     return _load(name, changed, **options)
 
-# %% ../../nbs/experiments/origins.ipynb #f2e5ef74
+# %% ../../nbs/experiments/origins.ipynb #7cce0eed
 _BASELINE = re.compile(rf"({'|'.join(BASELINES)}) \((.+?)(?:, layer (\d+))?(?:, seed (\d+))?\)")
 
 
@@ -57,7 +59,7 @@ def _names(record: dict[str, Any]) -> list[str]:
     name, revision = record["name"].removesuffix(ORIGINAL_MARK), record.get("revision")
     if revision:
         return [name, f"{name.partition('@')[0]}@{revision}"]
-    is_loadable = "/" in name or name.startswith("elmo:") or Path(name).is_dir()
+    is_loadable = "/" in name or name.startswith("elmo:") or name in SHIPPED or Path(name).is_dir()
     return [name] if is_loadable and "weights" in record else []
 
 

@@ -101,7 +101,7 @@ def margins(metrics: Iterable[str], scores: Columns, units: Array) -> dict[str, 
     "Half the width of each metric's 95% interval."
     return {m: float(sampling_noise(resample(m, scores, units)).margin()) for m in metrics}
 
-# %% ../../nbs/metrics/bootstrap.ipynb #aa50efca
+# %% ../../nbs/metrics/bootstrap.ipynb #4ba33955
 def share_intervals(
     numerators: Array,  # Shape `(sentences, groups)`
     denominators: Array,  # The same
@@ -113,11 +113,11 @@ def share_intervals(
         return divide(*np.split(sums, 2, axis=-1))
 
     by_unit = unit_sums(np.hstack([numerators, denominators]), units)
-    share, margin = (
-        formula(by_unit.sum(axis=0)),
-        sampling_noise(_resample(formula, by_unit)).margin(),
-    )
-    spread, holders = share * (1 - share), (by_unit[:, len(share) :] > 0).sum(axis=0)
+    share, noise = formula(by_unit.sum(axis=0)), sampling_noise(_resample(formula, by_unit))
+    sizes = by_unit[:, len(share) :]
+    by_size = divide((sizes**2).sum(axis=0) ** 2, (sizes**4).sum(axis=0)) - 1
+    margin = Noise(noise.variance, np.fmax(noise.freedom, by_size)).margin()
+    spread, holders = share * (1 - share), (sizes > 0).sum(axis=0)
     k = np.where(margin > 1e-9, divide(margin**2, spread), divide(np.array(1.96**2), holders))
     centre, half = (share + k / 2) / (1 + k), np.sqrt(k * spread + k**2 / 4) / (1 + k)
     return share, np.clip(centre - half, 0, share), np.clip(centre + half, share, 1)

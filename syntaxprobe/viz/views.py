@@ -4,7 +4,7 @@
 
 # %% auto #0
 __all__ = ['Words', 'Predictions', 'MAX_DRAWN_WORDS', 'visible', 'shown_word', 'Panel', 'ValueView', 'value_view', 'Edge', 'Row',
-           'ArcView', 'arc_view', 'tree_view']
+           'ArcView', 'arc_view']
 
 # %% ../../nbs/viz/views.ipynb #aca5c5d2
 import re
@@ -107,7 +107,7 @@ def value_view(kind: str, sentence: Words, predictions: Predictions, gold: bool)
 
     return ValueView(words, wanted, [Panel(label, v, note(v)) for label, v in arrays])
 
-# %% ../../nbs/viz/views.ipynb #66ae7dbc
+# %% ../../nbs/viz/views.ipynb #31bd2e03
 class Edge(NamedTuple):
     "A link between two words, which are counted from 0."
 
@@ -125,7 +125,6 @@ class Row(NamedTuple):
     note: str
     above: list[Edge]
     below: list[Edge]
-    root: int | None = None
 
 
 class ArcView(NamedTuple):
@@ -161,14 +160,3 @@ def arc_view(sentence: Words, predictions: Predictions, punctuation: str, gold: 
     wanted = spanning_trees(tree_distances([tree]), masks)[0] if gold and has_tree else None
     rows = [_row(label, distances, masks[0], wanted) for label, distances in arrays]
     return ArcView(words, masks[0].tolist(), rows)
-
-
-def tree_view(words: Sequence[str], heads: Sequence[int], distances: Array) -> ArcView:
-    "One rooted tree, with an arrow from each head to its dependent."
-    edges = [
-        Edge(min(i, h - 1), max(i, h - 1), "predicted", float(distances[i, h - 1]), dependent=i)
-        for i, h in enumerate(heads)
-        if h
-    ]
-    row = Row("", "", edges, [], root=heads.index(0))
-    return ArcView([shown_word(word) for word in words], [False] * len(words), [row])

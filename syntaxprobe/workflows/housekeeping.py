@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['CacheEntry', 'list_cache', 'clear_cache']
 
-# %% ../../nbs/workflows/housekeeping.ipynb #47af273c
+# %% ../../nbs/workflows/housekeeping.ipynb #718895d6
 import json
 import shutil
 from datetime import datetime
@@ -13,11 +13,11 @@ from pathlib import Path
 from typing import NamedTuple
 
 from ..core.errors import InputError
-from ..core.files import cache_folder
+from ..core.files import cache_folder, downloads_folder, texts_folder
 from ..encoders.space import stat_files, vectors_folder
 from ..experiments.folders import cells_folder
 
-# %% ../../nbs/workflows/housekeeping.ipynb #6cada2e4
+# %% ../../nbs/workflows/housekeeping.ipynb #fdffe229
 class CacheEntry(NamedTuple):
     "One folder of the cache."
 
@@ -45,11 +45,12 @@ def list_cache() -> list[CacheEntry]:
     described = {
         **{folder: _describe_vectors(folder) for folder in sorted(vectors_folder().glob("*/"))},
         cells_folder(cache_folder()): ("cells", "finished probes, for resuming sweeps"),
-        cache_folder() / "downloads": ("downloads", "treebanks and other downloads"),
+        texts_folder(): ("texts", "numbered and chunked text, for pretraining"),
+        downloads_folder(): ("downloads", "treebanks and other downloads"),
     }
     entries = []
     for folder, (name, contents) in described.items():
-        if files := stat_files(folder.glob("*")).values():
+        if files := stat_files(path for path in folder.rglob("*") if path.is_file()).values():
             last_used = datetime.fromtimestamp(max(file.st_mtime for file in files))
             entries.append(
                 CacheEntry(name, contents, sum(f.st_size for f in files), last_used, folder)

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['Paths', 'pretrain']
 
-# %% ../../nbs/workflows/pretrain.ipynb #b13b10a5
+# %% ../../nbs/workflows/pretrain.ipynb #7a79b915
 import os
 from collections.abc import Iterable, Mapping
 from dataclasses import asdict
@@ -35,7 +35,7 @@ from ..training.loop import History
 from ..training.processes import Process, join_processes, launched_rank
 from ..training.state import Checkpoint
 from ..training.weights import fingerprint_weights
-from .pretrained_runs import Pretraining
+from .pretrained_runs import Pretraining, load_pretraining
 
 # %% ../../nbs/workflows/pretrain.ipynb #f42075d5
 Paths = PathLike | Iterable[PathLike]
@@ -78,14 +78,14 @@ def _chunk_once(texts: Iterable[Text], chunker: Tagger) -> None:
     for text, part in parts[first:] + parts[:first]:
         text.tags(part, chunker)
 
-# %% ../../nbs/workflows/pretrain.ipynb #23f08654
+# %% ../../nbs/workflows/pretrain.ipynb #693e3793
 def _open_run(folder: Path, settings: dict[str, Any], process: Process) -> Pretraining:
     if process.rank == 0 and not (folder / "run.json").exists():
         Pretraining(folder, settings, pd.DataFrame()).save()
     process.sum(torch.zeros(1, device=process.device))  # Waits for that file
     if not (folder / "run.json").exists():
         raise InputError(f"every machine must see the same folder {folder}, and this one does not")
-    (run := Pretraining.load(folder)).check_same(settings)
+    (run := load_pretraining(folder)).check_same(settings)
     return run
 
 
@@ -116,7 +116,7 @@ def _finish_run(
     if is_writer:
         file.unlink()
 
-# %% ../../nbs/workflows/pretrain.ipynb #64e0a2b2
+# %% ../../nbs/workflows/pretrain.ipynb #b2cc2f49
 def pretrain(
     text: Paths,  # Files or folders of plain text, or "wikitext-2"
     out: PathLike,  # A folder, which `load_encoder` then takes
@@ -166,7 +166,7 @@ def pretrain(
         "chunker": tagger and tagger.fingerprint(),
     }
     if (folder / "run.json").exists():  # A refusal should not wait for the chunking.
-        (run := Pretraining.load(folder)).check_same(settings)
+        (run := load_pretraining(folder)).check_same(settings)
         if run.training:
             return run
     if tagger:

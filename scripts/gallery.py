@@ -1,0 +1,62 @@
+"""Compute the gallery's results: five models on EWT, and multilingual BERT across four languages.
+
+    python scripts/gallery.py [--data FOLDER]
+
+It takes about an hour and 35 GB of cache on two cores, and resumes. The treebanks are downloaded, or
+found in FOLDER under the names below.
+"""
+
+import argparse
+from pathlib import Path
+
+import pandas as pd
+
+import syntaxprobe as sp
+
+OUT = Path(__file__).parent.parent / "nbs" / "explore" / "gallery"
+MODELS = [
+    "google-bert/bert-base-cased",
+    "FacebookAI/roberta-base",
+    "answerdotai/ModernBERT-base",
+    "openai-community/gpt2",
+    "HuggingFaceTB/SmolLM2-135M-Instruct",
+]
+MULTILINGUAL, LAYER = "google-bert/bert-base-multilingual-cased", 7
+TREEBANKS = {
+    "ud-english-ewt": "ud:English-EWT@2.16",
+    "ud-french-sequoia": "ud:French-Sequoia@2.16",
+    "ud-italian-twittiro": "ud:Italian-TWITTIRO@2.17",
+    "ud-thai-tud": "ud:Thai-TUD@2.17",
+}
+
+
+def layers(treebanks: list[sp.Treebank]) -> None:
+    sweeps = [sp.sweep(model, treebanks[0], probes="distance") for model in MODELS]
+    sum(sweeps[1:], sweeps[0]).save(OUT / "layers", table_only=True)
+    # A breakdown needs the vectors, so its table is kept too.
+    tables = [sp.breakdown(results, "head_direction") for results in sweeps]
+    joined = pd.concat(tables).drop_duplicates()
+    joined.to_csv(OUT / "head_direction.csv", index=False, float_format="%.6g")
+
+
+def transfer(treebanks: list[sp.Treebank]) -> None:
+    results = sp.transfer(MULTILINGUAL, treebanks, layers=LAYER, train_on=["each", "others"])
+    results.save(OUT / "transfer", table_only=True)
+
+
+def main() -> None:
+    parts = {"layers": layers, "transfer": transfer}
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("--data", type=Path)
+    parser.add_argument("--only", choices=parts)
+    arguments = parser.parse_args()
+    treebanks = [
+        sp.load_treebank(arguments.data / folder if arguments.data else name, name=folder)
+        for folder, name in TREEBANKS.items()
+    ]
+    for name in [arguments.only] if arguments.only else parts:
+        parts[name](treebanks)
+
+
+if __name__ == "__main__":
+    main()
