@@ -2,8 +2,8 @@
 
     python scripts/gallery.py [--data FOLDER]
 
-It takes about an hour and 35 GB of cache on two cores, and resumes. The treebanks are downloaded, or
-found in FOLDER under the names below.
+It takes about an hour and 35 GB of cache on two cores, and resumes. The treebanks are downloaded,
+or found in FOLDER under the names below.
 """
 
 import argparse

@@ -64,7 +64,7 @@ def lay_out(words: Array, tags: Array | None, starts: Array, lengths: Array) -> 
         lengths + len(MARKERS),
     )
 
-# %% ../../nbs/msync/batches.ipynb #05e3889b
+# %% ../../nbs/msync/batches.ipynb #1a323267
 class Reading(NamedTuple):
     "Sentences in the order in which one direction reads them. Places count in that order too."
 
@@ -94,7 +94,7 @@ def make_batch(sentences: Rectangle, types: Sequence[str], device: torch.device)
     "Both readings of some sentences."
     numbers, words = np.unique(sentences.words, return_inverse=True)
     words, lengths = words.reshape(sentences.words.shape), sentences.lengths[:, None]
-    places = np.arange(words.shape[1])
+    places = np.arange(sentences.words.shape[1])
     is_real = places < lengths
 
     def read(positions: Array, opener: int, closer: int) -> Reading:

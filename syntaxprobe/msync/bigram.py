@@ -11,7 +11,7 @@ import numpy as np
 from ..core.files import Array
 from .feeds import Feed
 
-# %% ../../nbs/msync/bigram.ipynb #5232e0fa
+# %% ../../nbs/msync/bigram.ipynb #16ecb582
 class KneserNey:
     "A bigram model of numbered words."
 
@@ -32,7 +32,7 @@ class KneserNey:
         kept = np.where(self.seen[places] == keys, self.counts[places] - self.discount, 0)
         freed = self.discount * self.followers[first] * self.continuation[second]
         smoothed = (kept + freed) / self.totals[first].clip(min=1)
-        return np.where(self.totals[first] > 0, smoothed, self.continuation[second])
+        return np.asarray(np.where(self.totals[first] > 0, smoothed, self.continuation[second]))
 
     def perplexity(self, pairs: Array) -> float:
         "The inverse of the probabilities' geometric mean."

@@ -19,7 +19,7 @@ from .presets import Sizes
 from .stacks import CausalStack
 from ..tasks.mixing import ScalarMix
 
-# %% ../../nbs/msync/models.ipynb #57aa55e7
+# %% ../../nbs/msync/models.ipynb #42ed103a
 class States(NamedTuple):
     "What one direction computes, in its reading order. Shapes are `(sentences, length, width)`."
 
@@ -31,9 +31,7 @@ def pick(states: Tensor, places: Tensor) -> Tensor:
     "From each sentence's row of `states`, the vectors at its `places`."
     offsets = torch.arange(len(states), device=states.device)[:, None] * states.shape[1]
     return (
-        states.flatten(0, 1)
-        .index_select(0, (places + offsets).flatten())
-        .unflatten(0, places.shape)
+        states.flatten(0, 1).index_select(0, (places + offsets).flatten()).view(*places.shape, -1)
     )
 
 

@@ -58,7 +58,7 @@ class _Rivalry(torch.autograd.Function):
         (states, weights, shares), scale = ctx.saved_tensors, gradients[0][:, None]
         return scale * (shares @ weights), shares.T @ (scale * states), gradients[0] @ shares, None
 
-# %% ../../nbs/msync/softmax.ipynb #8a9334d7
+# %% ../../nbs/msync/softmax.ipynb #0da99ac1
 class Softmax(nn.Module):
     "A weight vector and, in the last column, a bias for each word."
 
@@ -98,7 +98,8 @@ class SampledSoftmax:
         rows = order[torch.searchsorted(ordered, targets)]
         weights, biases = self.rows[:, :-1], self.rows[:, -1] - self.log_chances
         wanted = (states * weights.index_select(0, rows)).sum(-1) + biases.index_select(0, rows)
-        rivals = _Rivalry.apply(states, weights[: self.count], biases[: self.count], rows)
+        sampled = weights[: self.count], biases[: self.count]
+        rivals = _Rivalry.apply(states, *sampled, rows)  # type: ignore[no-untyped-call]
         return functional.softplus(rivals - wanted).sum()
 
     def pass_gradient(self) -> None:

@@ -12,14 +12,14 @@ from torch.nn import functional
 
 from .presets import Sizes
 
-# %% ../../nbs/msync/stacks.ipynb #e0fa9495
+# %% ../../nbs/msync/stacks.ipynb #e9a04a5f
 def position_signal(length: int, width: int, device: torch.device) -> Tensor:
     "The sinusoids of positions 0 to `length - 1`."
-    frequencies = 10_000 ** -(torch.arange(0, width, 2, device=device) / width)
+    frequencies = torch.pow(10_000, -torch.arange(0, width, 2, device=device) / width)
     angles = torch.arange(length, device=device)[:, None] * frequencies
     return torch.stack([angles.sin(), angles.cos()], dim=-1).flatten(1)
 
-# %% ../../nbs/msync/stacks.ipynb #4600eed0
+# %% ../../nbs/msync/stacks.ipynb #aed074be
 class Block(nn.Module):
     "Causal self-attention, then a feed-forward network."
 
@@ -46,8 +46,7 @@ class Block(nn.Module):
         )
         states = states + self.dropout(self.merge(attended.transpose(1, 2).flatten(2)))
         hidden = self.dropout(self.expand(self.feed_norm(states)).relu())
-        states = states + self.dropout(self.contract(hidden))
-        return states
+        return states.add(self.dropout(self.contract(hidden)))
 
 
 class CausalStack(nn.Module):

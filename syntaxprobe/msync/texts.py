@@ -33,7 +33,7 @@ from ..corpora.text import open_bytes
 from .batches import MARKERS, chunk_labels, number_tags
 from ..tasks.tagger import Tagger
 
-# %% ../../nbs/msync/texts.ipynb #80115dfa
+# %% ../../nbs/msync/texts.ipynb #248fcd2e
 _FORMAT_VERSION = 1
 _METHOD = 1  # Raise this with any change to how files become sentences.
 PART_WORDS = 1 << 22
@@ -46,7 +46,8 @@ def _save(path: Path, header: dict[str, Any], **arrays: Array) -> None:
 
 def _number_words(files: Sequence[Path], layout: str, folder: Path) -> None:
     numbers = {marker: number for number, marker in enumerate(MARKERS)}
-    words, lengths, parts = array("i"), array("i"), []
+    words, lengths = array("i"), array("i")
+    parts: list[str] = []
     counts = np.zeros(0, dtype=np.int64)
 
     def write_part() -> None:
@@ -71,8 +72,11 @@ def _number_words(files: Sequence[Path], layout: str, folder: Path) -> None:
 
 
 def _digest(file: Path) -> str:
+    digest = hashlib.blake2b()
     with open_bytes(file) as stream:
-        return hashlib.file_digest(stream, "blake2b").hexdigest()
+        while block := stream.read(1 << 20):
+            digest.update(block)
+    return digest.hexdigest()
 
 
 class Text:

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['History', 'Affine', 'Words', 'apply', 'fit_as_published', 'fit_quickly']
 
-# %% ../../nbs/probes/affine.ipynb #20f97c4d
+# %% ../../nbs/probes/affine.ipynb #6a6811dc
 import math
 from collections.abc import Callable
 from typing import NamedTuple
@@ -17,7 +17,8 @@ from torch import Tensor
 from torch.nn import functional
 
 from ..core.files import Array
-from ..training.loop import LinearDecay, Plateau, train
+from ..training.loop import train
+from ..training.schedules import LinearDecay, Plateau
 
 # %% ../../nbs/probes/affine.ipynb #3c1ea35f
 History = list[dict[str, float]]

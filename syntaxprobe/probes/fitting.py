@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['MAX_TOKENS', 'SCHEDULES', 'gather', 'predict_form', 'project', 'Examples', 'fast_epochs', 'fit_matrix']
 
-# %% ../../nbs/probes/fitting.ipynb #47df165a
+# %% ../../nbs/probes/fitting.ipynb #c48d3fff
 import math
 from collections.abc import Callable, Sequence
 from functools import partial
@@ -20,7 +20,8 @@ from ..core.files import Array
 from ..encoders.vectors import Vectors
 from .forms import Form, Penalty
 from ..training.batching import batch_by_length
-from ..training.loop import LinearDecay, Plateau, train
+from ..training.loop import train
+from ..training.schedules import LinearDecay, Plateau
 
 # %% ../../nbs/probes/fitting.ipynb #9fe02853
 MAX_TOKENS = 4096  # In a batch, which bounds the memory that its pairs take

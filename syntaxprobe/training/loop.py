@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['Batch', 'History', 'Trainable', 'train']
 
-# %% ../../nbs/training/loop.ipynb #1db94e0a
+# %% ../../nbs/training/loop.ipynb #f6a51080
 import math
 from collections.abc import Callable, Iterable, Sequence
 from typing import Protocol, TypeVar
@@ -15,9 +15,7 @@ from torch import Tensor
 
 from ..core.errors import InputError
 from ..core.progress import progress_bar
-from .schedules import LinearDecay as LinearDecay
-from .schedules import Plateau as Plateau
-from .schedules import Schedule as Schedule
+from .schedules import Schedule
 from .state import Checkpoint, TrainingState
 
 # %% ../../nbs/training/loop.ipynb #46b6be52

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['Paths', 'pretrain']
 
-# %% ../../nbs/workflows/pretrain.ipynb #7a79b915
+# %% ../../nbs/workflows/pretrain.ipynb #d21a2208
 import os
 from collections.abc import Iterable, Mapping
 from dataclasses import asdict
@@ -23,7 +23,7 @@ from ..corpora.datasets import WIKITEXT, wikitext_files
 from ..corpora.running import LAYOUTS, find_text_files
 from ..msync.batches import chunk_labels
 from ..msync.feeds import Feed
-from ..msync.folders import CHUNKER_FOLDER, load_model, save_model
+from ..msync.folders import CHUNKER_FOLDER, MODEL_FILE, load_model, save_model
 from ..msync.learner import Learner
 from ..msync.presets import PRESETS, Preset
 from ..msync.runs import describe_training, save_softmax, score_held_out, train_in_rounds
@@ -78,9 +78,9 @@ def _chunk_once(texts: Iterable[Text], chunker: Tagger) -> None:
     for text, part in parts[first:] + parts[:first]:
         text.tags(part, chunker)
 
-# %% ../../nbs/workflows/pretrain.ipynb #693e3793
+# %% ../../nbs/workflows/pretrain.ipynb #b7e1280f
 def _open_run(folder: Path, settings: dict[str, Any], process: Process) -> Pretraining:
-    if process.rank == 0 and not (folder / "run.json").exists():
+    if process.rank == 0 and not (folder / MODEL_FILE).exists():
         Pretraining(folder, settings, pd.DataFrame()).save()
     process.sum(torch.zeros(1, device=process.device))  # Waits for that file
     if not (folder / "run.json").exists():
@@ -116,7 +116,7 @@ def _finish_run(
     if is_writer:
         file.unlink()
 
-# %% ../../nbs/workflows/pretrain.ipynb #b2cc2f49
+# %% ../../nbs/workflows/pretrain.ipynb #3cf7c95b
 def pretrain(
     text: Paths,  # Files or folders of plain text, or "wikitext-2"
     out: PathLike,  # A folder, which `load_encoder` then takes
@@ -165,7 +165,7 @@ def pretrain(
         "init": start and fingerprint_weights(start),
         "chunker": tagger and tagger.fingerprint(),
     }
-    if (folder / "run.json").exists():  # A refusal should not wait for the chunking.
+    if (folder / MODEL_FILE).exists():  # A refusal should not wait for the chunking.
         (run := load_pretraining(folder)).check_same(settings)
         if run.training:
             return run
