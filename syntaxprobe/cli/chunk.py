@@ -50,7 +50,7 @@ def _check_out(out: Path, inputs: list[Path]) -> None:
     if out.is_dir() or (out.exists() and any(map(out.samefile, read))):
         raise InputError(f"--out must be a file, and not one that is chunked; got {out}")
 
-# %% ../../nbs/cli/chunk.ipynb #660bedab
+# %% ../../nbs/cli/chunk.ipynb #ace53f3a
 def chunk(
     text: Annotated[
         list[str] | None,
@@ -77,6 +77,8 @@ def chunk(
     if out:
         _check_out(out := out.expanduser(), _files(text or []))
 
+    # oneDNN keeps a kernel for each of its last 1,024 batch shapes, which seldom recur here.
+    os.environ.setdefault("ONEDNN_PRIMITIVE_CACHE_CAPACITY", "32")
     # Last, since PyTorch is slow to load
     from syntaxprobe.chunking.chunker import SHIPPED_CHUNKER
     from syntaxprobe.core.files import replacing

@@ -57,7 +57,7 @@ def chunk_sentences(sentences: Iterable[Any], chunker: Tagger) -> Iterator[Chunk
         for words, tags in zip(block, chunker.predict(block, cache=False)):
             yield ChunkedSentence(words, convert_tags(tags, "iob2"))
 
-# %% ../../nbs/workflows/chunk.ipynb #198ddd2b
+# %% ../../nbs/workflows/chunk.ipynb #3d0254f3
 def _sentences(given: Any, layout: str, is_lazy: bool) -> tuple[Iterable[Any], bool]:
     "The sentences of what a user gave, and whether that was a single one."
     is_paths = isinstance(given, list | tuple) and given and isinstance(given[0], os.PathLike)
@@ -85,7 +85,7 @@ def chunk(
     """The chunks of English text: its noun groups, verb groups, prepositions and so on.
 
     One sentence gives a result with `words`, `tags` and `spans`, which draws itself in a notebook.
-    Several, or a file, give a list of them. With `stream`, memory does not grow with the text.
+    Several, or a file, give a list of them. With `stream`, memory is bounded for any size.
     """
     check_choice("layout", layout, LAYOUTS)
     sentences, is_one = _sentences(text, layout, stream)
