@@ -72,7 +72,7 @@ def table_groups(table: pd.DataFrame, by: str) -> Groups:
     counts = {str(group): f"{n[0]:,}" if len(n) == 1 else "" for group, n in sizes.items()}
     return Groups(by, rows["metric"].iloc[0], counts, series)
 
-# %% ../../nbs/viz/breakdowns.ipynb #2dcc0a11
+# %% ../../nbs/viz/breakdowns.ipynb #395a4461
 _BASELINE_STYLES = (
     {"color": GREY, "marker": "s", "linestyle": "--"},
     {"color": "#a0a0a0", "marker": "^", "linestyle": ":"},
@@ -135,6 +135,8 @@ def plot_breakdown(
         raise InputError("give results with any options, or rows of `breakdown`'s table with none")
     if source["metric"].nunique() > 1:
         raise InputError("a breakdown plot shows one metric, and this table has several")
+    # A table that has been through a CSV file has floats here, beside the baselines' blanks.
+    source = source.astype({name: "Int64" for name in ("layer", "rank") if name in source})
     held = list(source["by"].unique())
     for name in (chosen := list(dict.fromkeys([by] if isinstance(by, str) else by or held))):
         check_choice("by", name, held)
