@@ -19,7 +19,7 @@ def position_signal(length: int, width: int, device: torch.device) -> Tensor:
     angles = torch.arange(length, device=device)[:, None] * frequencies
     return torch.stack([angles.sin(), angles.cos()], dim=-1).flatten(1)
 
-# %% ../../nbs/msync/stacks.ipynb #aed074be
+# %% ../../nbs/msync/stacks.ipynb #22f50a19
 class Block(nn.Module):
     "Causal self-attention, then a feed-forward network."
 
@@ -46,7 +46,8 @@ class Block(nn.Module):
         )
         states = states + self.dropout(self.merge(attended.transpose(1, 2).flatten(2)))
         hidden = self.dropout(self.expand(self.feed_norm(states)).relu())
-        return states.add(self.dropout(self.contract(hidden)))
+        output: Tensor = states + self.dropout(self.contract(hidden))
+        return output
 
 
 class CausalStack(nn.Module):
