@@ -1951,6 +1951,8 @@ d = { 'settings': {'branch': 'main', 'doc_baseurl': '/', 'doc_host': '', 'git_ur
                                                                                                   'syntaxprobe/training/processes.py'),
                                                 'syntaxprobe.training.processes.Process.sum': ( 'training/processes.html#process.sum',
                                                                                                 'syntaxprobe/training/processes.py'),
+                                                'syntaxprobe.training.processes.Process.wait': ( 'training/processes.html#process.wait',
+                                                                                                 'syntaxprobe/training/processes.py'),
                                                 'syntaxprobe.training.processes.join_processes': ( 'training/processes.html#join_processes',
                                                                                                    'syntaxprobe/training/processes.py'),
                                                 'syntaxprobe.training.processes.launched_rank': ( 'training/processes.html#launched_rank',

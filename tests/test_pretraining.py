@@ -17,6 +17,7 @@ import syntaxprobe as sp
 from syntaxprobe.chunking.chunker import load_chunker
 from syntaxprobe.core.files import DATA_FOLDER, load_arrays
 from syntaxprobe.msync import texts
+from syntaxprobe.msync.batches import chunk_labels
 from syntaxprobe.msync.feeds import Feed
 from syntaxprobe.msync.folders import load_model
 from syntaxprobe.msync.learner import Learner
@@ -162,8 +163,7 @@ def test_mixed_precision_stays_near_float32(corpus):
     text = texts.Text([corpus / "dev"])
     vocabulary, gradients = texts.Vocabulary(text), []
     feed = Feed(text, vocabulary, 200, chunker=(chunker := load_chunker()))
-    labels = ["O", *sorted({tag[2:] for tag in chunker.network_.tagset.tags[1:]})]
-    model = build_model("msync-b", PRESETS["small"].sizes, labels)
+    model = build_model("msync-b", PRESETS["small"].sizes, chunk_labels(chunker))
     learner = Learner(
         model, Softmax(vocabulary.counts, 128), feed, 64, Process(torch.device("cpu"))
     )

@@ -5,8 +5,7 @@
 # %% auto #0
 __all__ = ['pretrain']
 
-# %% ../../nbs/cli/pretrain.ipynb #0856d4f4
-import os
+# %% ../../nbs/cli/pretrain.ipynb #12958e03
 from pathlib import Path
 from typing import Annotated
 
@@ -15,7 +14,7 @@ from typer import Argument, Option
 import syntaxprobe as sp
 from .flags import DeviceFlag, OutFlag
 
-# %% ../../nbs/cli/pretrain.ipynb #cb18e636
+# %% ../../nbs/cli/pretrain.ipynb #6126a383
 def pretrain(
     text: Annotated[list[str], Argument(help="Files or folders of plain text, or wikitext-2.")],
     out: OutFlag,
@@ -56,5 +55,7 @@ def pretrain(
         seed=seed,
         device=device,
     )
-    if os.environ.get("RANK", "0") == "0":
+    from syntaxprobe.training.processes import launched_rank  # Here, since PyTorch is slow to load
+
+    if launched_rank() == 0:
         print(f"{run}\n\nThe model and its curves are in {out}. Probe it with --model {out}")

@@ -18,7 +18,7 @@ from torch.nn.parallel import DistributedDataParallel
 from ..core.devices import choose_device
 from ..core.errors import InputError
 
-# %% ../../nbs/training/processes.ipynb #fe9242f9
+# %% ../../nbs/training/processes.ipynb #072ee436
 class Process(NamedTuple):
     "One of the processes of a run."
 
@@ -36,6 +36,10 @@ class Process(NamedTuple):
         if self.total > 1:
             distributed.all_reduce(values)
         return values
+
+    def wait(self) -> None:
+        "Return once every process has come this far."
+        self.sum(torch.zeros(1, device=self.device))
 
     def parallel(self, model: nn.Module) -> nn.Module:
         "`model`, with its gradients averaged over the processes."

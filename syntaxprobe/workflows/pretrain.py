@@ -78,11 +78,11 @@ def _chunk_once(texts: Iterable[Text], chunker: Tagger) -> None:
     for text, part in parts[first:] + parts[:first]:
         text.tags(part, chunker)
 
-# %% ../../nbs/workflows/pretrain.ipynb #b7e1280f
+# %% ../../nbs/workflows/pretrain.ipynb #a421b6c0
 def _open_run(folder: Path, settings: dict[str, Any], process: Process) -> Pretraining:
     if process.rank == 0 and not (folder / MODEL_FILE).exists():
         Pretraining(folder, settings, pd.DataFrame()).save()
-    process.sum(torch.zeros(1, device=process.device))  # Waits for that file
+    process.wait()
     if not (folder / "run.json").exists():
         raise InputError(f"every machine must see the same folder {folder}, and this one does not")
     (run := load_pretraining(folder)).check_same(settings)
@@ -112,7 +112,7 @@ def _finish_run(
     if is_writer:
         save_softmax(learner.softmax, vocabulary, run.folder)
         publish(history)
-    learner.process.sum(torch.zeros(1, device=learner.process.device))  # No one still needs it.
+    learner.process.wait()  # Until no process still needs the checkpoint
     if is_writer:
         file.unlink()
 
