@@ -14,11 +14,13 @@ from typer import Argument, Option
 import syntaxprobe as sp
 from .flags import DeviceFlag, OutFlag
 
-# %% ../../nbs/cli/pretrain.ipynb #6126a383
+# %% ../../nbs/cli/pretrain.ipynb #fae35788
 def pretrain(
     text: Annotated[list[str], Argument(help="Files or folders of plain text, or wikitext-2.")],
     out: OutFlag,
-    model: Annotated[str, Option(help="elmo-transformer, msync or msync-b.")] = "elmo-transformer",
+    model: Annotated[
+        str, Option(help="elmo-transformer, msync, msync-b or msync-shuffled.")
+    ] = "elmo-transformer",
     preset: Annotated[str, Option(help="paper, small or tiny.")] = "small",
     init: Annotated[str | None, Option(help="A trained ELMo-transformer to start from.")] = None,
     scheme: Annotated[

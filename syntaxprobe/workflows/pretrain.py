@@ -116,12 +116,12 @@ def _finish_run(
     if is_writer:
         file.unlink()
 
-# %% ../../nbs/workflows/pretrain.ipynb #3cf7c95b
+# %% ../../nbs/workflows/pretrain.ipynb #c465f626
 def pretrain(
     text: Paths,  # Files or folders of plain text, or "wikitext-2"
     out: PathLike,  # A folder, which `load_encoder` then takes
     *,
-    model: str = "elmo-transformer",  # Or "msync", or the authors' variant, "msync-b"
+    model: str = "elmo-transformer",  # Or "msync", the authors' "msync-b", or "msync-shuffled"
     preset: str = "small",  # Or "paper" or "tiny"
     init: PathLike | None = None,  # A trained ELMo-transformer to start from
     scheme: str | None = None,  # With `init`, "fine-tuned" or "frozen"; without, "end-to-end"

@@ -22,9 +22,14 @@ from ..msync.folders import find_folder
 from ..viz.figures import save_figure
 from ..viz.losses import plot_losses
 
-# %% ../../nbs/workflows/pretrained_runs.ipynb #471b0564
+# %% ../../nbs/workflows/pretrained_runs.ipynb #1a263359
 _FORMAT_VERSION = 1
-_TITLES = {"elmo-transformer": "ELMo-transformer", "msync": "mSynC", "msync-b": "mSynC B"}
+_TITLES = {
+    "elmo-transformer": "ELMo-transformer",
+    "msync": "mSynC",
+    "msync-b": "mSynC B",
+    "msync-shuffled": "mSynC on shuffled labels",
+}
 
 
 @dataclass(repr=False)
