@@ -191,7 +191,7 @@ def test_training_keeps_held_out_sentences_out_and_resumes(command, corpus, monk
     assert table["gold"].to_dict() == {"NP": 1, "VP": 1, "overall": 2}
     assert command("chunk", "We play", "--chunker", out).stdout == "[NP We] [VP play]\n"
 
-    monkeypatch.delattr(TaggingNetwork, "step")
+    monkeypatch.setattr(TaggingNetwork, "step", None)
     again = sp.train_chunker(out, corpus / "conll", trees=corpus / "trees", epochs=8)
     assert again.chunker.fingerprint() == report["chunker"]
     assert "other data or settings" in command("train-chunker", *flags, "--seed", 1).stderr

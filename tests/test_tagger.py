@@ -10,7 +10,7 @@ import torch
 from toy_encoder import ToyEncoder
 
 import syntaxprobe as sp
-from syntaxprobe.tasks import tagger as tagger_module
+from syntaxprobe.tasks.layers import embed_layers
 from syntaxprobe.tasks.network import TaggingNetwork
 from syntaxprobe.tasks.vocabulary import read_word_vectors
 
@@ -130,7 +130,7 @@ def test_scores_do_not_depend_on_the_batch():
     network = sp.Tagger(ToyEncoder(), **SMALL | {"depth": 2}).fit(phrases(9)).network_.eval()
 
     def emissions(sentences):
-        layers = tagger_module.embed_layers(Lengths(), sentences, [0, 1, 2])
+        layers = embed_layers(Lengths(), sentences, [0, 1, 2])
         return network(network.inputs.prepare(sentences, layers, {}), range(len(sentences)))[0]
 
     class Lengths:

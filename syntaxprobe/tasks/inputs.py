@@ -5,10 +5,10 @@
 # %% auto #0
 __all__ = ['Features', 'FEATURE_WIDTH', 'check_features', 'InputLayout', 'Prepared', 'WordInputs', 'new_inputs']
 
-# %% ../../nbs/tasks/inputs.ipynb #3a0b83ad
+# %% ../../nbs/tasks/inputs.ipynb #a2597cde
 from collections.abc import Collection, Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
-from typing import NamedTuple
+from dataclasses import asdict, dataclass, field
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
@@ -52,7 +52,10 @@ def check_features(
                 )
     return {name: [list(tags) for tags in rows] for name, rows in features.items()}
 
-# %% ../../nbs/tasks/inputs.ipynb #513dcb5e
+# %% ../../nbs/tasks/inputs.ipynb #da4c72f5
+_LATER_FIELDS = ("is_fixed",)
+
+
 @dataclass
 class InputLayout:
     "The parts of a word's vector. A width of 0 leaves one out."
@@ -64,6 +67,14 @@ class InputLayout:
     layer_count: int = 0
     layer_width: int = 0
     features: dict[str, list[str]] = field(default_factory=dict)  # The known tags of each
+    is_fixed: bool = False  # Whether the pretrained vectors stay as they are
+
+    def as_json(self) -> dict[str, Any]:
+        "The arguments that rebuild this layout."
+        unset = {
+            name for name in _LATER_FIELDS if getattr(self, name) == getattr(InputLayout, name)
+        }
+        return {name: value for name, value in asdict(self).items() if name not in unset}
 
     @property
     def width(self) -> int:
@@ -82,7 +93,7 @@ class Prepared(NamedTuple):
     risks: Tensor  # The chance that training hides its form
     layers: Sequence[Vectors]
 
-# %% ../../nbs/tasks/inputs.ipynb #af1b155f
+# %% ../../nbs/tasks/inputs.ipynb #c8473d67
 class WordInputs(nn.Module):
     "A vector for each word of a batch. `prepare` a corpus once, then call this with its indices."
 
@@ -92,7 +103,7 @@ class WordInputs(nn.Module):
         super().__init__()
         self.layout = layout
         self._forms, self._pretrained = number_items(layout.forms), number_items(layout.pretrained)
-        if layout.word_width:
+        if layout.word_width and not layout.is_fixed:
             self.words = nn.Embedding(len(layout.forms) + 1, layout.word_width)
             nn.init.normal_(self.words.weight, std=0.01 if layout.pretrained else 0.1)
         if layout.filters:
@@ -139,7 +150,9 @@ class WordInputs(nn.Module):
         "The vectors of some sentences, `(sentences, positions, width)`, and their lengths."
         device, parts = self.pretrained.device, []
         words, *tags = _gather(corpus.tokens, indices).unbind(dim=-1)
-        if self.layout.word_width:
+        if self.layout.is_fixed:
+            parts.append(self.pretrained[corpus.pretrained[words].to(device)])
+        elif self.layout.word_width:
             forms = corpus.forms[words]
             if self.training:
                 forms = forms * (torch.rand(words.shape) >= corpus.risks[words])
@@ -158,7 +171,7 @@ class WordInputs(nn.Module):
 def _gather(vectors: Vectors, indices: Sequence[int]) -> Tensor:
     return torch.from_numpy(vectors.rows[vectors.padded_rows(indices)])
 
-# %% ../../nbs/tasks/inputs.ipynb #5b2452da
+# %% ../../nbs/tasks/inputs.ipynb #bd03198e
 def new_inputs(
     sentences: Sequence[list[str]],  # The training text
     layers: Sequence[Vectors],
@@ -167,13 +180,16 @@ def new_inputs(
     word_width: int,
     filters: int,
     word_vectors: Mapping[str, Array] | None = None,  # Their width replaces `word_width`
+    tune_vectors: bool = True,
 ) -> WordInputs:
     "Untrained inputs, with the vocabularies of a corpus."
     table = np.stack(list(word_vectors.values())) if word_vectors else None
     word_width = word_width if table is None else table.shape[1]
+    is_fixed = table is not None and not tune_vectors
     layout = InputLayout(
         word_width=word_width,
-        forms=frequent_forms(sentences) if word_width else [],
+        is_fixed=is_fixed,
+        forms=frequent_forms(sentences) if word_width and not is_fixed else [],
         pretrained=list(word_vectors or ()),
         filters=filters,
         layer_count=len(layers),

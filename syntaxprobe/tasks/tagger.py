@@ -5,61 +5,27 @@
 # %% auto #0
 __all__ = ['Tagger', 'read_tagger']
 
-# %% ../../nbs/tasks/tagger.ipynb #2029c52a
-import math
-from collections.abc import Iterable, Sequence
+# %% ../../nbs/tasks/tagger.ipynb #f17941a6
+from collections.abc import Iterable
 from dataclasses import asdict
-from pathlib import Path
-from typing import Any, Self
+from typing import Any
 
-import numpy as np
-import torch
-
-from ..core.devices import choose_device
-from ..core.errors import InputError, check_choice, check_integer
-from ..core.files import PathLike, fingerprint, load_arrays, save_arrays
-from ..corpora.sentences import word_lists
+from ..core.errors import check_choice
+from ..core.files import PathLike, fingerprint
 from ..corpora.tagged import TaggedSentence
 from ..encoders.protocol import Encoder
-from ..encoders.vectors import Vectors
-from syntaxprobe.tasks.inputs import (
-    Features,
-    InputLayout,
-    WordInputs,
-    check_features,
-    new_inputs,
-)
-from .layers import choose_layers, describe_encoder, embed_layers
-from .network import TaggingNetwork, draw_batches
+from .inputs import WordInputs
+from .model import TaskModel, Text
+from .network import TaggingNetwork
 from .spelling import penn_spelling
 from .tagsets import TagSet
-from .vocabulary import read_word_vectors
-from ..training.loop import train
-from ..training.schedules import LinearDecay
-from ..training.state import Checkpoint
-from ..training.weights import fingerprint_weights, set_weights, weights_of
+from ..training.weights import fingerprint_weights
 
-# %% ../../nbs/tasks/tagger.ipynb #61bc6963
-_FORMAT_VERSION = 1
-_OPTIONS = (
-    "words",
-    "characters",
-    "hidden",
-    "depth",
-    "dropout",
-    "epochs",
-    "rate",
-    "spelling",
-    "seed",
-)
-
-
-class Tagger:
+# %% ../../nbs/tasks/tagger.ipynb #3d9d0c24
+class Tagger(TaskModel[TaggedSentence, list[str], TaggingNetwork]):
     "A BiLSTM-CRF over words, characters, a frozen encoder's layers and given tags."
 
-    network_: TaggingNetwork
-    source_: dict[str, Any] | None = None  # The encoder that it was trained over
-    history_: list[dict[str, float]]  # Each epoch's learning rate and losses
+    kind, example_type, example_reader = "tagger", TaggedSentence, "read_tagged"
 
     def __init__(
         self,
@@ -78,160 +44,49 @@ class Tagger:
         seed: int = 0,
         device: str = "auto",
     ) -> None:
+        super().__init__(
+            encoder,
+            layers,
+            words=words,
+            characters=characters,
+            word_vectors=word_vectors,
+            hidden=hidden,
+            depth=depth,
+            dropout=dropout,
+            epochs=epochs,
+            rate=rate,
+            seed=seed,
+            device=device,
+        )
         check_choice("spelling", spelling, ("given", "penn"))
-        if not (isinstance(dropout, int | float) and 0 <= dropout < 1):
-            raise InputError(f"dropout must be at least 0 and below 1; got {dropout!r}")
-        if not (isinstance(rate, int | float) and 0 < rate < math.inf):
-            raise InputError(f"rate must be a positive number; got {rate!r}")
-        self.encoder, self.layers = encoder, choose_layers(encoder, layers)
-        self.words = check_integer("words", words, minimum=0)
-        self.characters = check_integer("characters", characters, minimum=0)
-        self.hidden = check_integer("hidden", hidden, minimum=1)
-        self.depth = check_integer("depth", depth, minimum=1)
-        self.epochs = check_integer("epochs", epochs, minimum=1)
-        self.seed = check_integer("seed", seed, minimum=0)
-        self.dropout, self.rate, self.spelling = float(dropout), float(rate), spelling
-        self.word_vectors, self.device = word_vectors, device
-
-    def fit(
-        self,
-        sentences: Iterable[TaggedSentence],
-        dev: Iterable[TaggedSentence] | None = None,  # Chooses the best epoch
-        *,
-        features: Features | None = None,  # Tags that come as input: `{"pos": tags of each}`
-        dev_features: Features | None = None,
-        checkpoint: PathLike | None = None,  # A file to write after each epoch, and resume from
-    ) -> Self:
-        "Train from scratch."
-        device, (text, tags) = choose_device(self.device), self._examples(sentences)
-        dev_text, dev_tags = ([], []) if dev is None else self._examples(dev)
-        features = check_features(features, text)
-        dev_features = check_features(dev_features, dev_text, features if dev_text else ())
-        tagset, known = TagSet.of(tags), None
-        tagset.score(dev_tags, dev_tags)  # Refuses, before training, what it could not score
-        if self.word_vectors is not None:
-            wanted = {form for words in text for word in words for form in (word, word.lower())}
-            known = read_word_vectors(self.word_vectors, wanted)
-        layers, dev_layers = self._embed(text), self._embed(dev_text) if dev_text else []
-        source = None if self.encoder is None else describe_encoder(self.encoder)
-        with torch.random.fork_rng([device] if device.type == "cuda" else []):
-            torch.manual_seed(self.seed)
-            sizes = {"word_width": self.words, "filters": self.characters}
-            inputs = new_inputs(text, layers, features, word_vectors=known, **sizes)
-            network = self._network(inputs, tagset)
-            corpus = inputs.prepare(text, layers, features)
-            held_out = inputs.prepare(dev_text, dev_layers, dev_features) if dev_text else None
-            data = [text, tags, dev_text, dev_tags, features, dev_features]
-            start = fingerprint_weights(inputs)  # Which covers any pretrained word vectors
-            run = fingerprint(self._options(), source, self.layers, start, data)
-            numbers, rng = tagset.encode(tags), np.random.default_rng(self.seed)
-            self.history_ = train(
-                network,
-                lambda: draw_batches(corpus, numbers, rng),
-                LinearDecay(self.rate, self.epochs),
-                (lambda: network.error(held_out, dev_tags)) if held_out else None,
-                clip=5,
-                average=0.999,
-                checkpoint=Checkpoint(Path(checkpoint).expanduser(), run) if checkpoint else None,
-            )
-        network.zero_grad()
-        self.network_, self.source_ = network, source
-        return self
-
-    def predict(
-        self,
-        sentences: Iterable[Any],
-        features: Features | None = None,
-        *,
-        cache: bool = True,  # Whether the encoder's vectors go through the cache on disk
-    ) -> list[list[str]]:
-        "The tags of each sentence or list of words, in the scheme of the training data."
-        self._check_fitted()
-        text, inputs = self._spelt(sentences), self.network_.inputs
-        features = check_features(features, text, inputs.layout.features)
-        if not text:
-            return []
-        return self.network_.decode(inputs.prepare(text, self._embed(text, cache), features))
-
-    def evaluate(
-        self, sentences: Iterable[TaggedSentence], features: Features | None = None
-    ) -> dict[str, float]:
-        "`f1` if the tags mark spans, and otherwise `accuracy`."
-        text, tags = self._examples(sentences)
-        predicted = self.predict(text, features)
-        return self.network_.tagset.score(tags, predicted)
-
-    def save(self, path: PathLike, *, half: bool = False) -> None:
-        "Write `path/tagger.safetensors`, or `path` itself if it ends in `.safetensors`."
-        header = self.header()
-        arrays, halves = weights_of(self.network_), weights_of(self.network_, half=True)
-        if half or all(np.array_equal(arrays[name], halves[name]) for name in arrays):
-            arrays = halves
-        save_arrays(_tagger_file(path), "tagger", _FORMAT_VERSION, header, arrays)
-
-    def header(self) -> dict[str, Any]:
-        "All that there is to the trained tagger besides its weights, as JSON."
-        return {**self._structure(), "options": self._options(), "history": self.history_}
+        self.spelling = spelling
 
     def fingerprint(self) -> str:
         "A hash of the weights, and of the words and tags that they stand for."
-        structure = self._structure()
-        return fingerprint(structure, self.spelling, fingerprint_weights(self.network_))
+        return fingerprint(self._structure(), self.spelling, fingerprint_weights(self.network_))
 
-    def _options(self) -> dict[str, Any]:
-        return {name: getattr(self, name) for name in _OPTIONS}
-
-    def _structure(self) -> dict[str, Any]:
-        self._check_fitted()
-        inputs, tagset = asdict(self.network_.inputs.layout), asdict(self.network_.tagset)
-        return {"inputs": inputs, "tagset": tagset, "encoder": self.source_, "layers": self.layers}
-
-    def _network(self, inputs: WordInputs, tagset: TagSet) -> TaggingNetwork:
-        network = TaggingNetwork(inputs, tagset, self.hidden, self.depth, self.dropout)
-        return network.to(choose_device(self.device))
-
-    def _spelt(self, sentences: Iterable[Any]) -> list[list[str]]:
-        if isinstance(sentences, Iterable) and not isinstance(sentences, str):
-            sentences = [getattr(sentence, "words", sentence) for sentence in sentences]
-        text = word_lists(sentences)
+    def _text(self, sentences: Iterable[Any]) -> Text:
+        text = super()._text(sentences)
         return [penn_spelling(words) for words in text] if self.spelling == "penn" else text
 
-    def _examples(self, sentences: Any) -> tuple[list[list[str]], list[list[str]]]:
-        given = list(sentences) if isinstance(sentences, Iterable) else [sentences]
-        if not all(isinstance(sentence, TaggedSentence) for sentence in given):
-            raise InputError("expected a list of `TaggedSentence`, as `read_tagged` gives")
-        if not given:
-            raise InputError("there are no sentences")
-        return self._spelt(given), [sentence.tags for sentence in given]
+    def _gold(self, example: TaggedSentence) -> list[str]:
+        return example.tags
 
-    def _embed(self, text: Sequence[list[str]], cache: bool = True) -> list[Vectors]:
-        if self.encoder is None and self.source_:
-            raise InputError(f"the tagger needs its encoder, {self.source_['name']}")
-        return [] if self.encoder is None else embed_layers(self.encoder, text, self.layers, cache)
+    def _labels(self, gold: Text, dev_gold: Text) -> dict[str, Any]:
+        tagset = TagSet.of(gold)
+        tagset.score(dev_gold, dev_gold)  # Refuses, before training, what it could not score
+        return {"tagset": asdict(tagset)}
 
-    def _check_fitted(self) -> None:
-        if not hasattr(self, "network_"):
-            raise InputError("the tagger is not trained yet; call `fit` first")
+    def _network(self, inputs: WordInputs, labels: dict[str, Any]) -> TaggingNetwork:
+        tagset = TagSet(**labels["tagset"])
+        return TaggingNetwork(inputs, tagset, self.hidden, self.depth, self.dropout)
 
-    def __repr__(self) -> str:
-        name = self.encoder.name if self.encoder else self.source_ and self.source_["name"]
-        origin = f" over layers {self.layers} of {name}" if name else ""
-        return f"<Tagger{origin}, {'trained' if hasattr(self, 'network_') else 'not trained'}>"
+    def _score(
+        self, network: TaggingNetwork, examples: list[TaggedSentence], decoded: Text
+    ) -> dict[str, float]:
+        return network.tagset.score([example.tags for example in examples], decoded)
 
-# %% ../../nbs/tasks/tagger.ipynb #4cf62213
-def _tagger_file(path: PathLike) -> Path:
-    file = Path(path).expanduser()
-    return file if file.suffix == ".safetensors" or file.is_file() else file / "tagger.safetensors"
-
-
+# %% ../../nbs/tasks/tagger.ipynb #2886b670
 def read_tagger(path: PathLike, device: str = "auto") -> Tagger:
     "The tagger that `save` wrote to `path`, as yet without its encoder."
-    header, arrays = load_arrays(file := _tagger_file(path), "tagger", _FORMAT_VERSION)
-    tagger = Tagger(**header["options"], device=device)
-    tagger.source_, tagger.layers = header["encoder"], header["layers"]
-    tagger.history_ = header["history"]
-    with torch.random.fork_rng([]):  # Loading must not disturb a caller's seeded run.
-        inputs = WordInputs(InputLayout(**header["inputs"]))
-        tagger.network_ = tagger._network(inputs, TagSet(**header["tagset"]))
-    set_weights(tagger.network_, arrays, file)
-    return tagger
+    return Tagger._read(path, device)
