@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['Features', 'FEATURE_WIDTH', 'check_features', 'InputLayout', 'Prepared', 'WordInputs', 'new_inputs']
 
-# %% ../../nbs/tasks/inputs.ipynb #a2597cde
+# %% ../../nbs/tasks/inputs.ipynb #17181ed9
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import asdict, dataclass, field
 from typing import Any, NamedTuple
@@ -17,7 +17,7 @@ from torch import Tensor, nn
 from ..core.errors import InputError
 from ..core.files import Array
 from ..encoders.vectors import Vectors
-from .characters import CharacterCNN, spell
+from .characters import CharacterCNN, CharacterLSTM, spell
 from .layers import LayerMix
 from .vocabulary import frequent_forms, normal_form, number_items
 
@@ -52,8 +52,8 @@ def check_features(
                 )
     return {name: [list(tags) for tags in rows] for name, rows in features.items()}
 
-# %% ../../nbs/tasks/inputs.ipynb #da4c72f5
-_LATER_FIELDS = ("is_fixed",)
+# %% ../../nbs/tasks/inputs.ipynb #a3176ca0
+_LATER_FIELDS = ("is_fixed", "character_width", "window")
 
 
 @dataclass
@@ -68,6 +68,8 @@ class InputLayout:
     layer_width: int = 0
     features: dict[str, list[str]] = field(default_factory=dict)  # The known tags of each
     is_fixed: bool = False  # Whether the pretrained vectors stay as they are
+    character_width: int = 24
+    window: int = 5  # The characters that a filter sees; 0 for an LSTM that is `filters` wide
 
     def as_json(self) -> dict[str, Any]:
         "The arguments that rebuild this layout."
@@ -93,7 +95,7 @@ class Prepared(NamedTuple):
     risks: Tensor  # The chance that training hides its form
     layers: Sequence[Vectors]
 
-# %% ../../nbs/tasks/inputs.ipynb #c8473d67
+# %% ../../nbs/tasks/inputs.ipynb #2b3a35d2
 class WordInputs(nn.Module):
     "A vector for each word of a batch. `prepare` a corpus once, then call this with its indices."
 
@@ -107,7 +109,10 @@ class WordInputs(nn.Module):
             self.words = nn.Embedding(len(layout.forms) + 1, layout.word_width)
             nn.init.normal_(self.words.weight, std=0.01 if layout.pretrained else 0.1)
         if layout.filters:
-            self.characters = CharacterCNN(layout.filters)
+            sizes = layout.filters, layout.character_width
+            self.characters = (
+                CharacterCNN(*sizes, layout.window) if layout.window else CharacterLSTM(*sizes)
+            )
         if layout.layer_count:
             self.mix = LayerMix(layout.layer_count, layout.layer_width)
         self.features = nn.ModuleList(
@@ -171,7 +176,7 @@ class WordInputs(nn.Module):
 def _gather(vectors: Vectors, indices: Sequence[int]) -> Tensor:
     return torch.from_numpy(vectors.rows[vectors.padded_rows(indices)])
 
-# %% ../../nbs/tasks/inputs.ipynb #bd03198e
+# %% ../../nbs/tasks/inputs.ipynb #a10c7f07
 def new_inputs(
     sentences: Sequence[list[str]],  # The training text
     layers: Sequence[Vectors],
@@ -181,6 +186,8 @@ def new_inputs(
     filters: int,
     word_vectors: Mapping[str, Array] | None = None,  # Their width replaces `word_width`
     tune_vectors: bool = True,
+    character_width: int = InputLayout.character_width,
+    window: int = InputLayout.window,
 ) -> WordInputs:
     "Untrained inputs, with the vocabularies of a corpus."
     table = np.stack(list(word_vectors.values())) if word_vectors else None
@@ -192,6 +199,8 @@ def new_inputs(
         forms=frequent_forms(sentences) if word_width and not is_fixed else [],
         pretrained=list(word_vectors or ()),
         filters=filters,
+        character_width=character_width,
+        window=window,
         layer_count=len(layers),
         layer_width=layers[0].width if layers else 0,
         features={name: sorted(set[str]().union(*features[name])) for name in sorted(features)},

@@ -43,7 +43,7 @@ from ..training.loop import train
 from ..training.state import Checkpoint
 from ..training.weights import fingerprint_weights, set_weights, weights_of
 
-# %% ../../nbs/tasks/model.ipynb #e7ed9ffb
+# %% ../../nbs/tasks/model.ipynb #399bee4a
 Example = TypeVar("Example")
 Answer = TypeVar("Answer")
 Network = TypeVar("Network", bound=TaskNetwork)
@@ -72,6 +72,7 @@ class TaskModel(ABC, Generic[Example, Answer, Network]):
         characters: int = 0,
         word_vectors: PathLike | None = None,
         tune_vectors: bool = True,
+        kept_vectors: int = 100_000,
         hidden: int,
         depth: int = 1,
         dropout: float,
@@ -89,6 +90,7 @@ class TaskModel(ABC, Generic[Example, Answer, Network]):
         self.words = check_integer("words", words, minimum=0)
         self.characters = check_integer("characters", characters, minimum=0)
         self.tune_vectors = check_flag("tune_vectors", tune_vectors)
+        self.kept_vectors = check_integer("kept_vectors", kept_vectors, minimum=1)
         self.hidden = check_integer("hidden", hidden, minimum=1)
         self.depth = check_integer("depth", depth, minimum=1)
         self.dropout, self.rate = check_share("dropout", dropout), check_positive("rate", rate)
@@ -140,7 +142,7 @@ class TaskModel(ABC, Generic[Example, Answer, Network]):
         labels, known = self._labels(gold, dev_gold), None
         if self.word_vectors is not None:
             wanted = {form for words in text for word in words for form in (word, word.lower())}
-            known = read_word_vectors(self.word_vectors, wanted)
+            known = read_word_vectors(self.word_vectors, wanted, self.kept_vectors)
         layers, dev_layers = self._embed(text), self._embed(dev_text) if dev else []
         source = None if self.encoder is None else describe_encoder(self.encoder)
         with torch.random.fork_rng([device] if device.type == "cuda" else []):

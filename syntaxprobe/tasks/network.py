@@ -5,37 +5,50 @@
 # %% auto #0
 __all__ = ['TaggingNetwork']
 
-# %% ../../nbs/tasks/network.ipynb #49dfb716
+# %% ../../nbs/tasks/network.ipynb #0497bf16
 from collections.abc import Sequence
 
 import torch
 from torch import Tensor, nn
 from torch.nn.utils.rnn import pad_sequence
 
+from .architectures import ARCHITECTURES, Architecture
 from .crf import log_likelihood, viterbi
+from .highway import HighwayBiLSTM
 from .inputs import Prepared, WordInputs
 from .recurrent import BiLSTM
 from .steps import TaskBatch, TaskNetwork
 from .tagsets import TagSet
 
-# %% ../../nbs/tasks/network.ipynb #9b2d6a62
+# %% ../../nbs/tasks/network.ipynb #985c2ce2
 class TaggingNetwork(TaskNetwork):
     "Scores and decodes the tags of prepared sentences."
 
     def __init__(
-        self, inputs: WordInputs, tagset: TagSet, hidden: int, depth: int, dropout: float
+        self,
+        inputs: WordInputs,
+        tagset: TagSet,
+        hidden: int,
+        depth: int,
+        dropout: float,
+        architecture: Architecture = ARCHITECTURES["standard"],
     ) -> None:
         super().__init__()
         self.inputs, self.tagset, self.allowed = inputs, tagset, tagset.constraints()
-        self.lstm = BiLSTM(inputs.layout.width, hidden, depth, dropout)
-        self.dropout = nn.Dropout(dropout)
+        self.mix_penalty = architecture.mix_penalty if inputs.layout.layer_count else 0
+        recurrent = HighwayBiLSTM if architecture.is_highway else BiLSTM
+        self.lstm = recurrent(inputs.layout.width, hidden, depth, dropout)
+        self.dropout, self.top = nn.Dropout(dropout), nn.Sequential()
+        if architecture.has_tanh_layer:
+            self.top.extend([nn.Linear(2 * hidden, 2 * hidden), nn.Tanh(), self.dropout])
         self.output = nn.Linear(2 * hidden, len(tagset.tags))
         self.transitions = nn.Parameter(torch.zeros(len(tagset.tags), len(tagset.tags)))
 
     def forward(self, corpus: Prepared, indices: Sequence[int]) -> tuple[Tensor, Tensor]:
         "The emissions of some sentences, and their lengths."
         vectors, lengths = self.inputs(corpus, indices)
-        return self.output(self.dropout(self.lstm(self.dropout(vectors), lengths))), lengths
+        states = self.dropout(self.lstm(self.dropout(vectors), lengths))
+        return self.output(self.top(states)), lengths
 
     def targets(self, gold: list[list[str]]) -> list[Tensor]:
         "The numbers of each sentence's tags."
@@ -45,7 +58,10 @@ class TaggingNetwork(TaskNetwork):
         "The negative log-likelihood of a batch."
         emissions, lengths = self(batch.corpus, batch.indices)
         tags = pad_sequence(list(batch.targets), batch_first=True).to(lengths.device)
-        return -log_likelihood(emissions, self.transitions, lengths, tags).sum()
+        loss = -log_likelihood(emissions, self.transitions, lengths, tags).sum()
+        if self.mix_penalty:
+            loss = loss + self.mix_penalty * self.inputs.mix.mix.weights.square().sum()
+        return loss
 
     def decode_batch(self, corpus: Prepared, indices: Sequence[int]) -> list[list[str]]:
         "The best tags of some sentences."

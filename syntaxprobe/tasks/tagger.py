@@ -5,15 +5,16 @@
 # %% auto #0
 __all__ = ['Tagger', 'read_tagger']
 
-# %% ../../nbs/tasks/tagger.ipynb #f17941a6
+# %% ../../nbs/tasks/tagger.ipynb #735645e3
 from collections.abc import Iterable
 from dataclasses import asdict
 from typing import Any
 
-from ..core.errors import check_choice
+from ..core.errors import InputError, check_choice
 from ..core.files import PathLike, fingerprint
 from ..corpora.tagged import TaggedSentence
 from ..encoders.protocol import Encoder
+from .architectures import ARCHITECTURES
 from .inputs import WordInputs
 from .model import TaskModel, Text
 from .network import TaggingNetwork
@@ -21,25 +22,39 @@ from .spelling import penn_spelling
 from .tagsets import TagSet
 from ..training.weights import fingerprint_weights
 
-# %% ../../nbs/tasks/tagger.ipynb #3d9d0c24
+# %% ../../nbs/tasks/tagger.ipynb #ff603c43
+_LATER_OPTIONS = {  # Those that format 1 lacks, with the values that it implies
+    **{"architecture": "standard", "tune_vectors": True, "kept_vectors": 100_000},
+    **{"patience": None, "batch_size": None, "schedule": "decay", "average": True},
+}
+
+
 class Tagger(TaskModel[TaggedSentence, list[str], TaggingNetwork]):
     "A BiLSTM-CRF over words, characters, a frozen encoder's layers and given tags."
 
     kind, example_type, example_reader = "tagger", TaggedSentence, "read_tagged"
+    format_version = 2
 
     def __init__(
         self,
         encoder: Encoder | None = None,
         layers: int | str | Iterable[int] = "all",  # The encoder's layers to mix
         *,
+        architecture: str = "standard",  # Or the paper's "ner" or "fine-grained"
         words: int = 100,  # The width of trained word vectors; 0 for none
-        characters: int = 128,  # The number of filters over a word's spelling; 0 for none
+        characters: int = 128,  # The width of the vector for a word's spelling; 0 for none
         word_vectors: PathLike | None = None,  # A file of GloVe's format, in place of `words`
+        tune_vectors: bool = True,  # Whether training may change them
+        kept_vectors: int = 100_000,  # How many to keep from the file's top, for words yet unseen
         hidden: int = 160,  # The LSTM's width in each direction
         depth: int = 2,
         dropout: float = 0.4,
         epochs: int = 30,
+        patience: int | None = None,  # Stop after so many epochs without a gain
+        batch_size: int | None = None,  # In sentences; by default as many as make 512 words
         rate: float = 4e-3,  # Adam's highest learning rate
+        schedule: str = "decay",  # Or "constant", or "halving" after each epoch without a gain
+        average: bool = True,  # Whether to score and keep a moving average of the weights
         spelling: str = "given",  # Or "penn": read quotes and brackets as that treebank has them
         seed: int = 0,
         device: str = "auto",
@@ -50,20 +65,50 @@ class Tagger(TaskModel[TaggedSentence, list[str], TaggingNetwork]):
             words=words,
             characters=characters,
             word_vectors=word_vectors,
+            tune_vectors=tune_vectors,
+            kept_vectors=kept_vectors,
             hidden=hidden,
             depth=depth,
             dropout=dropout,
             epochs=epochs,
+            patience=patience,
+            batch_size=batch_size,
             rate=rate,
+            schedule=schedule,
+            average=average,
             seed=seed,
             device=device,
         )
         check_choice("spelling", spelling, ("given", "penn"))
-        self.spelling = spelling
+        check_choice("architecture", architecture, ARCHITECTURES)
+        self.architecture, self.spelling = architecture, spelling
 
     def fingerprint(self) -> str:
         "A hash of the weights, and of the words and tags that they stand for."
         return fingerprint(self._structure(), self.spelling, fingerprint_weights(self.network_))
+
+    def _options(self) -> dict[str, Any]:
+        options = super()._options().items()
+        return {
+            name: value for name, value in options if (name, value) not in _LATER_OPTIONS.items()
+        }
+
+    def _version(self) -> int:
+        return 2 if _LATER_OPTIONS.keys() & self._options().keys() else 1
+
+    def _input_options(self) -> dict[str, Any]:
+        chosen = ARCHITECTURES[self.architecture]
+        characters = {"character_width": chosen.character_width, "window": chosen.window}
+        return super()._input_options() | characters
+
+    def _examples(self, sentences: Any) -> list[TaggedSentence]:
+        examples = super()._examples(sentences)
+        for number, example in enumerate(examples, 1):
+            if not all(isinstance(tag, str) for tag in example.tags):
+                raise InputError(
+                    f"a tagger needs a tag for every word; sentence {number} lacks one"
+                )
+        return examples
 
     def _text(self, sentences: Iterable[Any]) -> Text:
         text = super()._text(sentences)
@@ -78,8 +123,8 @@ class Tagger(TaskModel[TaggedSentence, list[str], TaggingNetwork]):
         return {"tagset": asdict(tagset)}
 
     def _network(self, inputs: WordInputs, labels: dict[str, Any]) -> TaggingNetwork:
-        tagset = TagSet(**labels["tagset"])
-        return TaggingNetwork(inputs, tagset, self.hidden, self.depth, self.dropout)
+        tagset, chosen = TagSet(**labels["tagset"]), ARCHITECTURES[self.architecture]
+        return TaggingNetwork(inputs, tagset, self.hidden, self.depth, self.dropout, chosen)
 
     def _score(
         self, network: TaggingNetwork, examples: list[TaggedSentence], decoded: Text
