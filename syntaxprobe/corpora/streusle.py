@@ -42,8 +42,8 @@ def sentence_ids(data: bytes, name: str) -> set[str]:
     lines = decode_lines(data, name)
     return {m[1] for line in lines if (m := re.match(r"\s*#\s*streusle_sent_id\s*=\s*(\S+)", line))}
 
-# %% ../../nbs/corpora/streusle.ipynb #2a00ee77
-_DRAFT_LABEL = re.compile(r"(?P<role>[A-Z][a-z][\w/]*)(\|(?P<function>[\w/]+))?")
+# %% ../../nbs/corpora/streusle.ipynb #7a105df2
+_DRAFT_LABEL = re.compile(r"(?P<role>[A-Z][a-z][\w/-]*)(\|(?P<function>[\w/-]+))?")
 
 
 def _draft_sentences(
