@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['converted_sentences', 'middle_layers', 'ChunkerRun', 'train_chunker']
 
-# %% ../../nbs/workflows/chunker_training.ipynb #ad5df067
+# %% ../../nbs/workflows/chunker_training.ipynb #51bf713a
 import time
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
@@ -24,6 +24,7 @@ from ..core.progress import announce
 from ..corpora.bracketed import Tree
 from ..corpora.datasets import load_conll2000, load_penn_trees
 from ..corpora.schemes import convert_tags
+from ..corpora.splits import Splits
 from ..corpora.tagged import TaggedSentence
 from ..encoders.protocol import Encoder
 from ..experiments.loading import load_encoder
@@ -31,9 +32,9 @@ from ..experiments.taggers import load_tagger
 from ..metrics.spans import span_table
 from ..tasks.tagger import Tagger
 
-# %% ../../nbs/workflows/chunker_training.ipynb #776be2b2
+# %% ../../nbs/workflows/chunker_training.ipynb #e282c6b8
 def converted_sentences(
-    trees: Mapping[str, Sequence[Tree]], held_out: Iterable[TaggedSentence]
+    trees: Mapping[str, Sequence[Tree]], held_out: Iterable[Any]
 ) -> list[TaggedSentence]:
     "The training trees as chunks, but for those whose words are held out here or there."
     barred = {tuple(sentence.words) for sentence in held_out}
@@ -99,7 +100,7 @@ def _examine(chunker: Tagger, corpus: Mapping[str, list[TaggedSentence]]) -> Chu
     table = table.astype(dict.fromkeys(["gold", "found", "matched"], int))
     return ChunkerRun(chunker, scores | speeds, table.join(shares))
 
-# %% ../../nbs/workflows/chunker_training.ipynb #a0829ed8
+# %% ../../nbs/workflows/chunker_training.ipynb #26dea57b
 def train_chunker(
     out: PathLike,  # The folder to write in. The same call resumes a run that was stopped.
     conll: PathLike | None = None,  # CoNLL-2000's folder or archive; by default it is downloaded
@@ -108,6 +109,8 @@ def train_chunker(
     encoder: Any = None,  # What `load_encoder` takes. It stays frozen.
     layers: int | str | Iterable[int] | None = None,  # By default four, from the middle up
     epochs: int | None = None,  # By default 30, or 12 over an encoder
+    held_out: Iterable[Any] = (),  # More sentences to keep out of the converted trees
+    max_train: int | None = None,  # Train on a sample of this many sentences, for a quick look
     seed: int = 0,
     device: str = "auto",
 ) -> ChunkerRun:
@@ -123,11 +126,14 @@ def train_chunker(
     ]
     if trees is not None:
         treebank = load_penn_trees(trees, for_chunker=True)
-        added = converted_sentences(treebank, corpus["dev"] + corpus["test"])
+        added = converted_sentences(treebank, [*corpus["dev"], *corpus["test"], *held_out])
         dropped = len(treebank["train"]) - len(added)
         announce(f"Adding {len(added):,} converted sentence(s); {dropped:,} more are held out.")
         corpus["train"] += added
         sizes["converted"] = {**_size(added), "dropped": dropped}
+    if max_train is not None:
+        corpus["train"] = list(Splits(**corpus).subsample(max_train).train)
+        sizes["sampled"] = _size(corpus["train"])
     model = None if encoder is None else load_encoder(encoder, device=device)
     chunker = _new_chunker(model, layers, epochs, seed=seed, device=device)
     chunker.fit(corpus["train"], corpus["dev"], checkpoint=folder / "checkpoint.safetensors")
