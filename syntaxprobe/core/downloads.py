@@ -5,18 +5,25 @@
 # %% auto #0
 __all__ = ['download']
 
-# %% ../../nbs/core/downloads.ipynb #b9a9a095
+# %% ../../nbs/core/downloads.ipynb #c9470dd9
 import sys
 from pathlib import Path
 
 import pooch
-from filelock import FileLock
 
-from .errors import InputError
-from .files import downloads_folder, make_folder, replacing
+from .errors import InputError, WriteError
+from .files import downloads_folder, replacing
+from .locks import locked
 from .progress import announce, is_quiet
 
-# %% ../../nbs/core/downloads.ipynb #d7f7f356
+# %% ../../nbs/core/downloads.ipynb #b4dd413a
+def _first_cause(error: BaseException, unrelated: BaseException | None) -> str:
+    "Such as `Connection refused`, which `requests` wraps in three other errors."
+    while (earlier := error.__cause__ or error.__context__) and earlier is not unrelated:
+        error = earlier
+    return str(getattr(error, "strerror", None) or error)
+
+
 def download(
     url: str,
     name: str,  # The file's name in the cache
@@ -25,13 +32,18 @@ def download(
     path = downloads_folder() / name
     if path.exists():
         return path
-    with FileLock(make_folder(path.parent) / f".{name}.lock"):
+    with locked(path.parent, path.name):
         if not path.exists():  # Another process may have fetched it while we waited.
             announce(f"Downloading {url}")
-            shows_bar = sys.stderr.isatty() and not is_quiet()
+            shows_bar, handled = sys.stderr.isatty() and not is_quiet(), sys.exception()
             try:
                 with replacing(path) as partial:
                     pooch.HTTPDownloader(progressbar=shows_bar)(url, str(partial), None)
+            except WriteError:
+                raise
             except OSError as error:
-                raise InputError(f"cannot download {url}: {error}") from error
+                raise InputError(
+                    f"cannot download {url}: {_first_cause(error, handled)}. "
+                    f"Try again, or fetch it by other means and put it at {path}"
+                ) from error
     return path

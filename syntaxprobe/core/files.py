@@ -6,12 +6,12 @@
 __all__ = ['PathLike', 'Array', 'DATA_FOLDER', 'cache_folder', 'downloads_folder', 'texts_folder', 'make_folder', 'fingerprint',
            'replacing', 'write_file', 'stamp', 'read_stamped', 'save_arrays', 'load_arrays']
 
-# %% ../../nbs/core/files.ipynb #d70babfd
+# %% ../../nbs/core/files.ipynb #28d64259
+import errno
 import json
 import os
-import secrets
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from importlib import resources
 from pathlib import Path
 from typing import Any
@@ -23,7 +23,8 @@ import safetensors.numpy
 import xxhash
 from numpy.typing import NDArray
 
-from .errors import InputError
+from .errors import InputError, WriteError
+from .partials import partial_file, remove_leftovers
 
 # %% ../../nbs/core/files.ipynb #ad3cc279
 PathLike = str | os.PathLike[str]
@@ -72,20 +73,29 @@ def fingerprint(*parts: Any) -> str:
             digest.update(data)
     return digest.hexdigest()
 
-# %% ../../nbs/core/files.ipynb #b320c21c
+# %% ../../nbs/core/files.ipynb #31d97d61
+_NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
+
+
 @contextmanager
 def replacing(path: PathLike, durable: bool = True) -> Iterator[Path]:
     "Yield a path to write to, which becomes `path` if the block succeeds."
     target = Path(path).expanduser()
-    partial = make_folder(target.parent) / f".{secrets.token_hex(8)}.partial"
+    remove_leftovers(make_folder(target.parent))
+    partial = partial_file(target.parent)
     try:
         yield partial
         if durable:
             with partial.open("rb+") as file:
                 os.fsync(file.fileno())
         partial.replace(target)
+    except OSError as error:
+        if error.filename == str(partial) or (not error.filename and error.errno in _NO_ROOM):
+            raise WriteError(error.errno, error.strerror, str(target)) from error
+        raise  # The block failed at something else, such as its input.
     finally:
-        partial.unlink(missing_ok=True)
+        with suppress(OSError):
+            partial.unlink()
 
 
 def write_file(path: PathLike, content: bytes | str, durable: bool = True) -> None:
@@ -93,7 +103,7 @@ def write_file(path: PathLike, content: bytes | str, durable: bool = True) -> No
     with replacing(path, durable) as partial:
         partial.write_bytes(content.encode() if isinstance(content, str) else content)
 
-# %% ../../nbs/core/files.ipynb #c8292965
+# %% ../../nbs/core/files.ipynb #9ea7e85e
 def stamp(kind: str, version: int, header: Mapping[str, Any]) -> str:
     "`header` as JSON, marked with its format and version."
     return json.dumps({"format": f"syntaxprobe.{kind}", "version": version, **header}, indent=1)
@@ -104,7 +114,7 @@ def read_stamped(text: str | bytes, kind: str, version: int, path: Path) -> dict
     try:
         header: dict[str, Any] = json.loads(text)
         found, is_newer = header["format"], header["version"] > version
-    except (ValueError, KeyError, TypeError) as error:
+    except (ValueError, KeyError, TypeError, RecursionError) as error:
         raise InputError(f"{path} is damaged, or is not a syntaxprobe {kind} file") from error
     if found != f"syntaxprobe.{kind}":
         raise InputError(f"{path} has the format {found}, not syntaxprobe.{kind}")
@@ -115,7 +125,7 @@ def read_stamped(text: str | bytes, kind: str, version: int, path: Path) -> dict
         )
     return header
 
-# %% ../../nbs/core/files.ipynb #551be590
+# %% ../../nbs/core/files.ipynb #c2dcd172
 def _checksum(text: str, arrays: Mapping[str, Array]) -> str:
     return fingerprint(text, sorted(arrays), *(arrays[name] for name in sorted(arrays)))
 
@@ -134,12 +144,16 @@ def load_arrays(path: Path, kind: str, version: int) -> tuple[dict[str, Any], di
     "The header and arrays that `save_arrays` wrote."
     if not path.is_file():
         raise InputError(f"{path}: no such file")
+    if not os.access(path, os.R_OK):
+        raise InputError(f"{path}: Permission denied")
     try:
         with safetensors.safe_open(path, "numpy") as file:
             metadata = file.metadata() or {}
             arrays = {name: file.get_tensor(name) for name in list(file.keys())}
     except (safetensors.SafetensorError, TypeError) as error:
         raise InputError(f"{path} is damaged, or is not a syntaxprobe {kind} file") from error
+    except OSError as error:  # Removed just now, or on a disk that fails
+        raise InputError(f"cannot read {path}: {error}") from error
     text = metadata.get("syntaxprobe", "")
     header = read_stamped(text, kind, version, path)
     if metadata.get("checksum") != _checksum(text, arrays):

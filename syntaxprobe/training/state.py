@@ -5,18 +5,20 @@
 # %% auto #0
 __all__ = ['TrainingState', 'Checkpoint']
 
-# %% ../../nbs/training/state.ipynb #17f024e1
+# %% ../../nbs/training/state.ipynb #68026a0e
 import math
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import torch
 from torch import Tensor
 
 from ..core.errors import InputError
-from ..core.files import load_arrays, save_arrays
+from ..core.files import Array, load_arrays, make_folder, save_arrays
+from ..core.locks import locked
 
 # %% ../../nbs/training/state.ipynb #f4da87ac
 class TrainingState:
@@ -72,7 +74,7 @@ class TrainingState:
         finally:
             self.assign(own)
 
-# %% ../../nbs/training/state.ipynb #06f506e7
+# %% ../../nbs/training/state.ipynb #7a5d2d1d
 _FORMAT_VERSION = 1
 _COUNTS = ("history", "steps", "setbacks", "stalled")
 
@@ -102,18 +104,30 @@ class Checkpoint:
         header |= {"identity": self.identity, "best_loss": repr(state.best_loss)}
         header["scalars"] = [name for name, tensor in tensors.items() if tensor.ndim == 0]
         arrays = {name: tensor.detach().cpu().numpy() for name, tensor in tensors.items()}
-        save_arrays(self.path, "checkpoint", _FORMAT_VERSION, header, arrays)
+        with locked(self.path.parent, self.path.name):
+            if len(state.history) <= 1 and self.path.exists():
+                self._read()  # Another run may have begun here since this one did.
+            save_arrays(self.path, "checkpoint", _FORMAT_VERSION, header, arrays)
 
-    def restore(self, state: TrainingState) -> None:
-        "Bring `state` to where the file has it, if there is a file."
-        if not self.path.exists():
-            return
-        header, arrays = load_arrays(self.path, "checkpoint", _FORMAT_VERSION)
+    def _read(self) -> tuple[dict[str, Any], dict[str, Array]]:
+        try:
+            header, arrays = load_arrays(self.path, "checkpoint", _FORMAT_VERSION)
+        except InputError as error:
+            raise InputError(f"{error}. Without that file, training starts again") from error
         if header["identity"] != self.identity:
             raise InputError(
                 f"{self.path} belongs to a run with other data or settings; "
                 "repeat that run, or write to another folder"
             )
+        return header, arrays
+
+    def restore(self, state: TrainingState) -> None:
+        "Bring `state` to where the file has it, if there is a file."
+        if not self.path.exists():
+            if self.is_writer:
+                make_folder(self.path.parent)  # A refusal should not wait for the first epoch.
+            return
+        header, arrays = self._read()
         tensors = {name: torch.tensor(array) for name, array in arrays.items()}
         tensors |= {name: tensors[name].reshape(()) for name in header["scalars"]}
         device = state.parameters[0].device

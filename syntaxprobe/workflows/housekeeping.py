@@ -17,7 +17,7 @@ from ..core.files import cache_folder, downloads_folder, texts_folder
 from ..encoders.space import stat_files, vectors_folder
 from ..experiments.folders import cells_folder
 
-# %% ../../nbs/workflows/housekeeping.ipynb #fdffe229
+# %% ../../nbs/workflows/housekeeping.ipynb #9af11b55
 class CacheEntry(NamedTuple):
     "One folder of the cache."
 
@@ -66,5 +66,8 @@ def clear_cache(name: str | None = None) -> int:
         known = ", ".join(dict.fromkeys(entry.name for entry in entries)) or "nothing"
         raise InputError(f"the cache has nothing called {name}; it has {known}")
     for entry in chosen:
-        shutil.rmtree(entry.folder)
+        try:
+            shutil.rmtree(entry.folder)
+        except OSError as error:
+            raise InputError(f"cannot clear {entry.folder}: {error.strerror or error}") from error
     return sum(entry.size for entry in chosen)

@@ -5,12 +5,13 @@
 # %% auto #0
 __all__ = ['write_transfer', 'write_outputs']
 
-# %% ../../nbs/workflows/outputs.ipynb #8c915b4a
+# %% ../../nbs/workflows/outputs.ipynb #9b62b0a8
 import re
 from collections.abc import Iterator
 from pathlib import Path
 
-from ..core.files import PathLike, make_folder, write_file
+from ..core.files import PathLike, write_file
+from ..core.locks import locked
 from ..experiments.results import Results
 from ..experiments.tables import has_several_ranks
 from ..viz.curves import plot_layers, plot_ranks
@@ -18,7 +19,7 @@ from ..viz.figures import save_figure
 from ..viz.report import write_report
 from ..viz.transfer import plot_transfer
 
-# %% ../../nbs/workflows/outputs.ipynb #bd4736fe
+# %% ../../nbs/workflows/outputs.ipynb #57417318
 def _parts(results: Results) -> Iterator[tuple[str, str, Results]]:
     "For each model and kind of probe: the kind, a name for its files, and its results."
     best = results.best()
@@ -29,26 +30,27 @@ def _parts(results: Results) -> Iterator[tuple[str, str, Results]]:
 
 def write_transfer(results: Results, out: PathLike) -> list[Path]:
     "Save a transfer's results, with each matrix as a table and a heat map."
-    results.save(folder := make_folder(out))
-    written = [folder / "results.csv"]
-    for _, name, part in _parts(results):
-        written += [folder / f"transfer-{name}.csv", folder / f"transfer-{name}.png"]
-        write_file(written[-2], part.transfer_matrix().to_csv(lineterminator="\n"))
-        save_figure(plot_transfer(part), written[-1])
+    with locked(out) as folder:
+        results.save(folder)
+        written = [folder / "results.csv"]
+        for _, name, part in _parts(results):
+            written += [folder / f"transfer-{name}.csv", folder / f"transfer-{name}.png"]
+            write_file(written[-2], part.transfer_matrix().to_csv(lineterminator="\n"))
+            save_figure(plot_transfer(part), written[-1])
     return written
 
 
 def write_outputs(results: Results, out: PathLike) -> list[Path]:
     "Save one sweep's results, report, plots and best probes. Returns the files to look at."
-    folder = make_folder(out)
-    results.save(folder)
-    written = [folder / "report.html", folder / "results.csv", folder / "layers.png"]
-    save_figure(plot_layers(results), folder / "layers.png")
-    write_report(results, folder / "report.html")
-    if has_several_ranks(results.table):
-        save_figure(plot_ranks(results), folder / "ranks.png")
-        written.append(folder / "ranks.png")
-    for kind, name, part in _parts(results):
-        written.append(folder / f"best-{name}.safetensors")
-        part.probe(kind).save(written[-1])
+    with locked(out) as folder:
+        results.save(folder)
+        written = [folder / "report.html", folder / "results.csv", folder / "layers.png"]
+        save_figure(plot_layers(results), folder / "layers.png")
+        write_report(results, folder / "report.html")
+        if has_several_ranks(results.table):
+            save_figure(plot_ranks(results), folder / "ranks.png")
+            written.append(folder / "ranks.png")
+        for kind, name, part in _parts(results):
+            written.append(folder / f"best-{name}.safetensors")
+            part.probe(kind).save(written[-1])
     return written

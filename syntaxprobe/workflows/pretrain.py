@@ -5,9 +5,10 @@
 # %% auto #0
 __all__ = ['Paths', 'pretrain']
 
-# %% ../../nbs/workflows/pretrain.ipynb #d21a2208
+# %% ../../nbs/workflows/pretrain.ipynb #41002427
 import os
 from collections.abc import Iterable, Mapping
+from contextlib import nullcontext
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
@@ -19,6 +20,7 @@ from ..chunking.chunker import check_chunker, load_chunker
 from ..core.devices import choose_device
 from ..core.errors import InputError, check_choice, check_integer
 from ..core.files import PathLike, fingerprint, make_folder
+from ..core.locks import locked
 from ..corpora.datasets import WIKITEXT, wikitext_files
 from ..corpora.running import LAYOUTS, find_text_files
 from ..msync.batches import chunk_labels
@@ -78,7 +80,20 @@ def _chunk_once(texts: Iterable[Text], chunker: Tagger) -> None:
     for text, part in parts[first:] + parts[:first]:
         text.tags(part, chunker)
 
-# %% ../../nbs/workflows/pretrain.ipynb #a421b6c0
+# %% ../../nbs/workflows/pretrain.ipynb #275cedad
+_CHECKPOINT_FILE = "checkpoint.safetensors"
+
+
+def _finished_run(folder: Path, settings: dict[str, Any]) -> Pretraining | None:
+    if not (folder / MODEL_FILE).exists():
+        return None
+    (run := load_pretraining(folder)).check_same(settings)
+    if not run.training:
+        return None
+    (folder / _CHECKPOINT_FILE).unlink(missing_ok=True)  # If it was killed at its very end
+    return run
+
+
 def _open_run(folder: Path, settings: dict[str, Any], process: Process) -> Pretraining:
     if process.rank == 0 and not (folder / MODEL_FILE).exists():
         Pretraining(folder, settings, pd.DataFrame()).save()
@@ -102,7 +117,7 @@ def _finish_run(
         run.save()
 
     is_writer, steps = learner.process.rank == 0, run.settings["steps"]
-    file = run.folder / "checkpoint.safetensors"
+    file = run.folder / _CHECKPOINT_FILE
     checkpoint = Checkpoint(file, fingerprint(run.settings), is_writer)
     if is_writer and learner.feed.chunker:
         learner.feed.chunker.save(run.folder / CHUNKER_FOLDER)
@@ -114,9 +129,9 @@ def _finish_run(
         publish(history)
     learner.process.wait()  # Until no process still needs the checkpoint
     if is_writer:
-        file.unlink()
+        file.unlink(missing_ok=True)
 
-# %% ../../nbs/workflows/pretrain.ipynb #c465f626
+# %% ../../nbs/workflows/pretrain.ipynb #4a0d5fbc
 def pretrain(
     text: Paths,  # Files or folders of plain text, or "wikitext-2"
     out: PathLike,  # A folder, which `load_encoder` then takes
@@ -165,15 +180,15 @@ def pretrain(
         "init": start and fingerprint_weights(start),
         "chunker": tagger and tagger.fingerprint(),
     }
-    if (folder / MODEL_FILE).exists():  # A refusal should not wait for the chunking.
-        (run := load_pretraining(folder)).check_same(settings)
-        if run.training:
-            return run
-    if tagger:
-        _chunk_once(texts.values(), tagger)
-
-    with join_processes(device) as process:
-        with torch.random.fork_rng([process.device] if process.device.type == "cuda" else []):
+    with locked(folder, wait=False) if launched_rank() == 0 else nullcontext():
+        if finished := _finished_run(folder, settings):  # Its refusal comes before the chunking.
+            return finished
+        if tagger:
+            _chunk_once(texts.values(), tagger)
+        with (
+            join_processes(device) as process,
+            torch.random.fork_rng([process.device] if process.device.type == "cuda" else []),
+        ):
             run = _open_run(folder, settings, process)
             torch.manual_seed(seed)
             labels = chunk_labels(tagger) if tagger else []
@@ -181,4 +196,4 @@ def pretrain(
             softmax = Softmax(vocabulary.counts, plan.sizes.width)
             learner = Learner(network, softmax, feed, plan.samples, process, frozen)
             _finish_run(run, learner, plan, feeds, vocabulary)
-        return run
+    return run

@@ -5,9 +5,10 @@
 # %% auto #0
 __all__ = ['Pretraining', 'load_pretraining']
 
-# %% ../../nbs/workflows/pretrained_runs.ipynb #b20331f1
+# %% ../../nbs/workflows/pretrained_runs.ipynb #375cec26
 import io
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -22,7 +23,7 @@ from ..msync.folders import find_folder
 from ..viz.figures import save_figure
 from ..viz.losses import plot_losses
 
-# %% ../../nbs/workflows/pretrained_runs.ipynb #1a263359
+# %% ../../nbs/workflows/pretrained_runs.ipynb #d3fe0f14
 _FORMAT_VERSION = 1
 _TITLES = {
     "elmo-transformer": "ELMo-transformer",
@@ -89,10 +90,23 @@ class Pretraining:
         return "\n".join(lines)
 
 
+def _read_curves(file: Path, last_step: int | None) -> pd.DataFrame:
+    "A file that was cut short would still parse, with a wrong last number or too few rows."
+    if not file.exists():
+        return pd.DataFrame()
+    data = read_bytes(file)
+    with suppress(ValueError, LookupError):
+        curves = pd.read_csv(io.BytesIO(data))
+        if data.endswith(b"\n") and last_step in (None, curves["step"].iloc[-1]):
+            return curves
+    raise InputError(f"{file} is damaged. Without that file, the run opens with no curves")
+
+
 def load_pretraining(source: PathLike) -> Pretraining:
     "The record of a run, finished or not, from its folder or from a shipped model's name."
     folder = find_folder(source)
-    file, table = folder / "run.json", folder / "curves.csv"
+    file = folder / "run.json"
     header = read_stamped(read_bytes(file), "pretraining", _FORMAT_VERSION, file)
-    curves = pd.read_csv(io.BytesIO(read_bytes(table))) if table.exists() else pd.DataFrame()
+    last_step = header["settings"]["steps"] if header["training"] else None
+    curves = _read_curves(folder / "curves.csv", last_step)
     return Pretraining(folder, header["settings"], curves, header["training"], header["scores"])
