@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['Cell', 'with_intervals', 'save_cell', 'load_cell', 'finished_cell']
 
-# %% ../../nbs/experiments/cells.ipynb #697f4d92
+# %% ../../nbs/experiments/cells.ipynb #9783637c
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
@@ -14,13 +14,13 @@ import numpy as np
 
 from ..core.errors import InputError
 from ..core.files import Array, cache_folder, load_arrays, save_arrays
-from ..corpora.treebanks import Treebank
+from ..corpora.splits import Splits
 from .folders import cell_file
 from .kinds import restore
 from ..metrics.bootstrap import describe_units, margins, resampling_units
 from ..metrics.structural import SentenceScores
 
-# %% ../../nbs/experiments/cells.ipynb #d102f68e
+# %% ../../nbs/experiments/cells.ipynb #fa6d8456
 @dataclass(frozen=True, eq=False)
 class Cell:
     "A trained probe, a control or a baseline, with its scores."
@@ -34,7 +34,7 @@ class Cell:
     tags: dict[str, Any] = field(default_factory=dict)  # The user's own columns
     # What it was trained on, which is never saved. The encoder is as the user gave it, so a
     # name stays a name and keeps no model in memory.
-    treebank: Treebank | None = field(default=None, repr=False)
+    treebank: Splits[Any] | None = field(default=None, repr=False)  # Or a task's corpus
     encoder: Any = field(default=None, repr=False)
     margins: dict[str, dict[str, float]] = field(default_factory=dict)  # Of the 95% intervals
     resampled: dict[str, str] = field(default_factory=dict)  # By split, such as "316 documents"
@@ -47,8 +47,13 @@ class Cell:
 
     @property
     def is_baseline(self) -> bool:
-        "Whether it stands beside every model and layer, as LINEAR and POSITION do."
+        "Whether it stands beside every model and layer, as LINEAR, MAJORITY and POSITION do."
         return "layer" not in self.labels
+
+    @property
+    def task(self) -> str:
+        "The name of its task, or nothing if its probe is one of a treebank's."
+        return str(self.labels["probe"]) if "task" in self.record else ""
 
     @property
     def columns(self) -> dict[str, Any]:
@@ -56,8 +61,8 @@ class Cell:
         implied = {"trained_on": self.labels.get("corpus")} if "seed" in self.labels else {}
         return {"control": "none", **implied, **self.labels, **self.tags}
 
-# %% ../../nbs/experiments/cells.ipynb #808d27fb
-def with_intervals(cell: Cell, treebank: Treebank) -> Cell:
+# %% ../../nbs/experiments/cells.ipynb #a89288e1
+def with_intervals(cell: Cell, treebank: Splits[Any]) -> Cell:
     "`cell` with the margin of each of its scores."
     units = {split: resampling_units(treebank.splits[split]) for split in cell.scores}
     return replace(

@@ -19,7 +19,7 @@ from .results import Results
 from .selection import best_cells, subjects
 from ..metrics.inference import paired_test
 
-# %% ../../nbs/experiments/comparison.ipynb #9b566a08
+# %% ../../nbs/experiments/comparison.ipynb #87b1d89a
 def _shared_units(cells: Sequence[Cell], split: str) -> Array:
     "The units to resample, if these cells can be paired."
     first = cells[0]
@@ -74,7 +74,7 @@ def _rows(a: list[Cell], b: list[Cell], split: str) -> Iterator[dict[str, Any]]:
 
 def compare(
     a: Results,
-    b: Results | str,  # Or "LINEAR", or a control such as "random": that of `a`
+    b: Results | str,  # Or one of `a`'s own: "LINEAR", "MAJORITY", "PER-WORD", "random"…
     *,
     split: str = "test",
 ) -> pd.DataFrame:
@@ -85,11 +85,12 @@ def compare(
     if not isinstance(a, Results) or not isinstance(b, Results | str):
         raise InputError("compare takes two results, such as results.select(layer=7)")
     if isinstance(b, str):
-        beside = ("LINEAR" if c.labels["model"] == "LINEAR" else c.control for c in a.cells)
+        models = [c.labels["model"] for c in a.cells if c.is_baseline and c.control == "none"]
+        beside = [*models, *(cell.control for cell in a.cells)]
         if b not in (known := [name for name in dict.fromkeys(beside) if name != "none"]):
             listed = ", ".join(known) or "no control"
             raise InputError(f"these results have no {b!r} to compare with; they have {listed}")
-        b = a.select(model=b) if b == "LINEAR" else a.select(control=b)
+        b = a.select(model=b) if b in models else a.select(control=b)
     rows = [
         row
         for ours, theirs in _pairs_of_kinds(a, b)

@@ -38,14 +38,13 @@ def _chain(sentences: Sequence[Sentence], punctuation: str) -> SentenceScores:
     counts = {name: edges[name] for name in ("length", "correct", "total")}
     return counts | {"words": np.array(words), "heads": np.array(heads)}
 
-# %% ../../nbs/experiments/kinds.ipynb #060381a0
+# %% ../../nbs/experiments/kinds.ipynb #e3f7bcb1
 class Kind(NamedTuple):
     "What a sweep's `probes` can name."
 
     make: Callable[..., Probe]  # Takes `seed`, `schedule`, `device` and, if it has one, `rank`
     metrics: tuple[str, ...]
     has_rank: bool = True
-    classifies: bool = False  # Whether the controls for classifiers apply
     check: Callable[[Sequence[Any]], object] | None = None  # Refuses a split that lacks the gold
     linear: Callable[[Sequence[Sentence], str], SentenceScores] | None = None  # Scores LINEAR
     linear_metrics: tuple[str, ...] | None = None  # If LINEAR has only some
@@ -65,7 +64,7 @@ def _classifier(target: str) -> Kind:
         require_labels(word_labels(sentences, target), target, "split")
 
     make = partial(LinearProbe, target)
-    return Kind(make, REPORTED["accuracy"], has_rank=False, classifies=True, check=check)
+    return Kind(make, REPORTED["accuracy"], has_rank=False, check=check)
 
 
 KINDS = {

@@ -29,7 +29,7 @@ from .readable import caption, printed_tables, readable_tables
 from .selection import best_cells, select_cells, subjects
 from .tables import best_rows, check_tags, tidy_table, transfer_matrix
 
-# %% ../../nbs/experiments/results.ipynb #2539d7cc
+# %% ../../nbs/experiments/results.ipynb #15bbe620
 _FORMAT_VERSION = 2  # Version 1 had no intervals, controls or transfer.
 _FIRST_COLUMNS = ("length", "correct", "total")
 
@@ -82,7 +82,7 @@ class Results:
         """The cells whose columns have these values, or lists of values; with their baselines.
 
         Controls come along, but `best`, `probe` and `compare` pass them over. To ask about a
-        control or a baseline itself, name it: `control="random"`, or `model="LINEAR"`.
+        control or a baseline itself, name it: `control="random"`, or `model="MAJORITY"`.
         """
         return Results(select_cells(self.cells, where))
 

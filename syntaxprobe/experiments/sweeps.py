@@ -5,40 +5,57 @@
 # %% auto #0
 __all__ = ['CONTROLS', 'sweep']
 
-# %% ../../nbs/experiments/sweeps.ipynb #17f19f4b
+# %% ../../nbs/experiments/sweeps.ipynb #cb22781c
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
+from itertools import product
 from typing import Any
 
-from ..core.errors import InputError, check_choice
+from ..core.errors import InputError, check_choice, warn
 from ..core.files import PathLike, fingerprint
 from ..core.progress import progress_bar
 from ..corpora.treebanks import Treebank
 from ..encoders.controls import PositionEncoder, with_random_weights
 from ..encoders.protocol import Encoder, check_layer
 from .cells import Cell
-from .kinds import KINDS
-from .plans import Model, plan_models, plan_probes, plan_treebank, several
+from syntaxprobe.experiments.plans import (
+    Model,
+    Study,
+    plan_models,
+    plan_probes,
+    plan_tasks,
+    plan_treebank,
+    several,
+)
+from .probe_tasks import ProbeTask, choose_tasks
 from .results import Results
-from .runs import Job, Run, Scoring
+from .runs import Job, Run
+from .scorings import Scoring
 from .tables import check_tags
 
-# %% ../../nbs/experiments/sweeps.ipynb #778bf6ad
+# %% ../../nbs/experiments/sweeps.ipynb #13662162
 _FOR_CLASSIFIERS = ("task", "mdl", "conditional")
 CONTROLS = ("random", "position", *_FOR_CLASSIFIERS)
 
 
-def _classifier_jobs(jobs: Sequence[Job], controls: Sequence[str]) -> list[Job]:
-    "Check the controls, and give the jobs that those for classifiers add to each layer."
-    classifying, added = [job for job in jobs if KINDS[job.kind].classifies], []
+def _check_controls(controls: Sequence[str], jobs: Sequence[Job]) -> None:
     for control in controls:
         check_choice("controls", control, CONTROLS)
-        if control in _FOR_CLASSIFIERS:
-            if not classifying:
-                kinds = ", ".join(name for name, kind in KINDS.items() if kind.classifies)
-                raise InputError(f"the control {control} needs a probe that classifies: {kinds}")
-            added += [job._replace(control=control) for job in classifying]
-    return added
+    if not (asked := [control for control in controls if control in _FOR_CLASSIFIERS]):
+        return
+    if not any(job.classifies for job in jobs):
+        raise InputError(
+            f"the control {asked[0]} needs a probe that classifies: upos, xpos, relation, "
+            "or a task whose labels are not numbers"
+        )
+    for name in dict.fromkeys(job.kind for job in jobs if "pearson" in job.metrics):
+        warn(f"{name} predicts numbers, not classes, so it goes without {' and '.join(asked)}")
+
+
+def _classifier_jobs(jobs: Sequence[Job], controls: Sequence[str]) -> list[Job]:
+    "The jobs that the controls for classifiers add to each layer."
+    asked = [control for control in controls if control in _FOR_CLASSIFIERS]
+    return [job._replace(control=control) for control in asked for job in jobs if job.classifies]
 
 
 def _position_cells(jobs: Sequence[Job], scoring: Scoring) -> Iterator[Cell]:
@@ -49,26 +66,29 @@ def _position_cells(jobs: Sequence[Job], scoring: Scoring) -> Iterator[Cell]:
 
 
 def _model_cells(
-    model: Model, untrained: Encoder | None, jobs: list[Job], added: list[Job], scoring: Scoring
+    model: Model, untrained: Encoder | None, study: Study, controls: Sequence[str]
 ) -> Iterator[Cell]:
+    (scoring, jobs), added = study, _classifier_jobs(study.jobs, controls)
     yield from (run := Run(model.encoder, scoring)).cells(model.jobs(jobs + added))
     for cell in Run(untrained, scoring).cells(model.jobs(jobs)) if untrained else ():
         labels = cell.labels | {"model": model.encoder.name, "control": "random"}
         record = {**cell.record, "notes": run.record["notes"], "control_of": run.record["encoder"]}
         yield replace(cell, key=fingerprint(cell.key, "random"), labels=labels, record=record)
 
-# %% ../../nbs/experiments/sweeps.ipynb #f894aa8c
+# %% ../../nbs/experiments/sweeps.ipynb #5c921dd9
+_STRUCTURAL = ("distance", "depth")
+
+
 def sweep(
     encoders: Any,  # Whatever `load_encoder` takes, or a list of such
-    treebank: Treebank | PathLike,  # Or whatever `load_treebank` takes
+    treebank: Treebank | PathLike | None = None,  # Or whatever `load_treebank` takes
     *,
+    tasks: str | ProbeTask | Iterable[str | ProbeTask] = (),  # Such as "all", "ner" or your own
+    data: PathLike | None = None,  # A folder that holds the tasks' corpora
     layers: str | int | Iterable[int] = "all",
     ranks: int | str | Iterable[int | str | None] = 128,  # Numbers, or "full"
     seeds: int | Iterable[int] = 0,
-    probes: str | Iterable[str] = (
-        "distance",
-        "depth",
-    ),  # Also depprobe, polar, upos, xpos, relation
+    probes: str | Iterable[str] = _STRUCTURAL,  # Also depprobe, polar, upos, xpos, relation
     controls: str | Iterable[str] = (),  # Of random, position, task, mdl and conditional
     max_train: int | None = None,  # Train on a sample of this many sentences, for a quick look
     punctuation: str = "upos",  # Or "ptb" or "keep"
@@ -76,26 +96,40 @@ def sweep(
     tags: Mapping[str, Any] | None = None,  # Columns of your own, such as {"step": 1000}
     device: str = "auto",
 ) -> Results:
-    "Train and score a probe for every combination, beside LINEAR. Run it again to resume."
-    kinds, own_columns = several("probes", probes), check_tags(tags or {})
+    """Train and score a probe for every combination, beside its baselines. Run it again to resume.
+
+    `probes` are trained on the treebank. Each of the `tasks` brings its own corpus, and needs none.
+    """
+    kinds, own_columns, chosen = (
+        several("probes", probes),
+        check_tags(tags or {}),
+        choose_tasks(tasks),
+    )
+    controls, studies = several("controls", controls) if controls else [], []
     jobs = plan_probes(kinds, ranks, seeds, schedule, device)
-    controls = several("controls", controls) if controls else []
-    added = _classifier_jobs(jobs, controls)
-    scoring = Scoring(plan_treebank(treebank, kinds, max_train), punctuation)
+    if treebank is not None:
+        studies.append(Study(Scoring(plan_treebank(treebank, kinds, max_train), punctuation), jobs))
+    elif not chosen or kinds != list(_STRUCTURAL):
+        raise InputError("give a treebank for the `probes`, or only `tasks`")
+    studies += plan_tasks(chosen, data, max_train, seeds, schedule, device)
+    jobs = [job for study in studies for job in study.jobs]
+    _check_controls(controls, jobs)
     models = plan_models(encoders, layers, device)
     for model in models if "conditional" in controls else ():
         check_layer(model.encoder, 0)
-    has_random, of_position = "random" in controls, jobs if "position" in controls else []
+    has_random, has_position = "random" in controls, "position" in controls
     untrained = [with_random_weights(model.encoder) if has_random else None for model in models]
 
-    cells, in_a_layer = list(scoring.linear_cells(kinds)), len(jobs) * (1 + has_random) + len(added)
-    total = sum(len(model.layers) for model in models) * in_a_layer + len(of_position)
+    cells = [cell for study in studies for cell in study.scoring.baselines(kinds)]
+    in_a_layer = len(jobs) * (1 + has_random) + len(_classifier_jobs(jobs, controls))
+    total = sum(len(model.layers) for model in models) * in_a_layer + len(jobs) * has_position
     with progress_bar("Probing", total, "probe") as bar:
-        for cell in _position_cells(of_position, scoring) if of_position else ():
-            cells.append(cell)
-            bar.update()
-        for model, twin in zip(models, untrained):
-            for cell in _model_cells(model, twin, jobs, added, scoring):
+        for study in studies if has_position else ():
+            for cell in _position_cells(study.jobs, study.scoring):
+                cells.append(cell)
+                bar.update()
+        for (model, twin), study in product(zip(models, untrained), studies):
+            for cell in _model_cells(model, twin, study, controls):
                 cells.append(replace(cell, tags=own_columns, encoder=model.given))
                 bar.update()
     return Results(cells)

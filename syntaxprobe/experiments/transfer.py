@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['transfer']
 
-# %% ../../nbs/experiments/transfer.ipynb #e66cd00a
+# %% ../../nbs/experiments/transfer.ipynb #ed9404b8
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
@@ -19,10 +19,11 @@ from ..encoders.protocol import Encoder
 from .cells import Cell
 from .plans import plan_models, plan_probes, plan_treebank, several
 from .results import Results
-from .runs import Job, Run, Scoring
+from .runs import Job, Run
+from .scorings import Scoring
 from .tables import check_tags
 
-# %% ../../nbs/experiments/transfer.ipynb #4fbee60a
+# %% ../../nbs/experiments/transfer.ipynb #1e662b94
 _TRAIN_ON = ("each", "all", "others")
 
 
@@ -103,7 +104,7 @@ def transfer(
     ]
     models = plan_models(encoders, layers, device)
 
-    cells = [cell for target in targets.values() for cell in target.linear_cells(kinds)]
+    cells = [cell for target in targets.values() for cell in target.baselines(kinds)]
     pairs = sum(len({source.treebank.name, *names}) for source, names in sources)
     total = sum(len(model.layers) for model in models) * len(jobs) * pairs
     with progress_bar("Probing", total, "probe") as bar:

@@ -5,7 +5,8 @@
 # %% auto #0
 __all__ = ['Columns', 'DEFINITIONS', 'REPORTED', 'divide', 'Metric', 'pool']
 
-# %% ../../nbs/metrics/pooling.ipynb #bfbaf555
+# %% ../../nbs/metrics/pooling.ipynb #593e683e
+import math
 from collections.abc import Callable, Iterable, Mapping
 from typing import NamedTuple
 
@@ -40,7 +41,7 @@ class Metric(NamedTuple):
         "The terms, of shape `(sentences, terms)`."
         return np.column_stack(list(self.terms(scores))).astype(float)
 
-# %% ../../nbs/metrics/pooling.ipynb #63683004
+# %% ../../nbs/metrics/pooling.ipynb #d15cb258
 _LENGTHS = np.arange(5, 51)
 
 
@@ -61,8 +62,11 @@ def _moments(scores: Columns) -> list[Array]:
 
 def _pearson(sums: Array) -> Array:
     n, x, y, xx, yy, xy = np.moveaxis(sums, -1, 0)
-    spread = np.maximum(n * xx - x * x, 0) * np.maximum(n * yy - y * y, 0)
-    return divide(n * xy - x * y, np.sqrt(spread))
+    # What is left of a constant's variance is rounding, and a constant has no correlation.
+    spreads = (
+        np.where(s * s < (1 - 1e-10) * n * ss, n * ss - s * s, 0) for s, ss in ((x, xx), (y, yy))
+    )
+    return divide(n * xy - x * y, np.sqrt(math.prod(spreads)))
 
 # %% ../../nbs/metrics/pooling.ipynb #34b58811
 def _share(part: str, whole: str) -> Callable[[Columns], tuple[Array, Array]]:

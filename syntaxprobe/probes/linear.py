@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['check_fit', 'LinearProbe']
 
-# %% ../../nbs/probes/linear.ipynb #222d2b01
+# %% ../../nbs/probes/linear.ipynb #295a84ef
 import math
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
@@ -22,7 +22,14 @@ from ..core.files import Array
 from ..encoders.vectors import Vectors, as_vectors
 from ..metrics.pooling import REPORTED, pool
 from ..metrics.structural import SentenceScores
-from .affine import Affine, Words, apply, fit_as_published, fit_quickly
+from syntaxprobe.probes.affine import (
+    Affine,
+    Words,
+    apply,
+    fit_as_published,
+    fit_quickly,
+    tilt_to_best_f1,
+)
 from .base import Probe, check_dev, check_origin
 from syntaxprobe.probes.labels import (
     Labels,
@@ -34,7 +41,7 @@ from syntaxprobe.probes.labels import (
     word_labels,
 )
 
-# %% ../../nbs/probes/linear.ipynb #171eac67
+# %% ../../nbs/probes/linear.ipynb #84379db6
 def check_fit(vectors: Vectors, gold: Labels) -> None:
     "Refuse vectors that are not one for each word."
     if len(vectors) != len(gold):
@@ -98,6 +105,12 @@ class LinearProbe(Probe):
         rng, outputs = np.random.default_rng(self.seed), len(classes) or 1
         if self.schedule == "fast":
             affine, history = fit_quickly(words, outputs, rng, self.epochs, held_out)
+            if self.metric == "f1":
+                positive = classes.index(self.positive)
+                has_dev = held_out is not None and bool((held_out.targets == positive).any())
+                affine = tilt_to_best_f1(
+                    affine, held_out if held_out and has_dev else words, positive
+                )
         else:
             counts = np.array([len(labels) - labels.count(None) for labels in gold])
             patience = 10 if self.metric == "f1" else 3

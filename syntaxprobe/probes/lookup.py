@@ -24,7 +24,7 @@ from syntaxprobe.probes.labels import (
     words_of,
 )
 
-# %% ../../nbs/probes/lookup.ipynb #e9fc49a8
+# %% ../../nbs/probes/lookup.ipynb #57c02682
 class LookupBaseline:
     "Answers a linear probe's task without vectors."
 
@@ -69,10 +69,14 @@ class LookupBaseline:
         require_labels(gold, self.target, "sentences to score")
         return score_labels(gold, self.predict(words_of(sentences)), self.metric, self.positive)
 
-    def evaluate(self, sentences: Sequence[Any]) -> dict[str, float]:
+    @property
+    def metrics(self) -> list[str]:
         "The probe's metrics, but for the cross-entropy."
-        metrics = [metric for metric in REPORTED[self.metric] if metric != "bits_per_label"]
-        return pool(metrics, self.score_sentences(sentences))
+        return [metric for metric in REPORTED[self.metric] if metric != "bits_per_label"]
+
+    def evaluate(self, sentences: Sequence[Any]) -> dict[str, float]:
+        "Its metrics over every labelled word."
+        return pool(self.metrics, self.score_sentences(sentences))
 
     def _typical(self, labels: list[Any]) -> Any:
         return fmean(labels) if self.metric == "pearson" else Counter(labels).most_common(1)[0][0]
