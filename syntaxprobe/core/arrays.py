@@ -14,8 +14,8 @@ import numpy as np
 
 from .files import Array
 
-# %% ../../nbs/core/arrays.ipynb #37e7fef8
-_PAIRS_PER_STACK = 1 << 20  # Bounds the memory of functions that make n x n matrices.
+# %% ../../nbs/core/arrays.ipynb #dd607f67
+_PAIRS_PER_STACK = 1 << 18  # Bounds the memory of functions that make n x n matrices.
 
 
 def map_by_length(function: Callable[..., Array], *columns: Sequence[Any]) -> list[Any]:

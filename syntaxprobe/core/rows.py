@@ -26,7 +26,7 @@ from .files import Array, cache_folder, make_folder
 from .memory import hold, room
 from .progress import format_size
 
-# %% ../../nbs/core/rows.ipynb #acfef141
+# %% ../../nbs/core/rows.ipynb #e5b7dff9
 def scratch_folder() -> Path:
     "The folder named by `SYNTAXPROBE_SCRATCH`, or else the cache's, if that can be written in."
     if chosen := os.environ.get("SYNTAXPROBE_SCRATCH"):
@@ -58,13 +58,15 @@ class _Scratch:
                 "SYNTAXPROBE_MEMORY"
             ) from error
 
-    def transfer(self, block: Array, numbers: Array, is_write: bool) -> None:
+    def transfer(self, block: Array, numbers: Array | range, is_write: bool) -> None:
         "Fill a contiguous `block` from the rows with these numbers, or write it to them."
         if not block.size:
             return
-        view, row = block.data.cast("B"), block[0].nbytes
-        firsts = np.flatnonzero(np.diff(numbers, prepend=-2) != 1)  # One call serves each run.
-        edges, descriptor = [*(firsts * row).tolist(), len(view)], self._file.fileno()
+        view, row, descriptor = block.data.cast("B"), block[0].nbytes, self._file.fileno()
+        offsets, edges = [int(numbers[0]) * row], [0, len(view)]
+        if not isinstance(numbers, range):  # One call serves each run of neighbours.
+            firsts = np.flatnonzero(np.diff(numbers, prepend=-2) != 1)
+            offsets, edges = (numbers[firsts] * row).tolist(), [*(firsts * row).tolist(), len(view)]
 
         def seek_and_move(_: int, buffers: list[memoryview], offset: int) -> int:
             self._file.seek(offset)
@@ -73,13 +75,13 @@ class _Scratch:
         # Forked processes share a file's position, so it is used only where there is no other way.
         move = getattr(os, "pwritev" if is_write else "preadv", seek_and_move)
         with self._reporting(), self._lock:
-            for offset, start, end in zip((numbers[firsts] * row).tolist(), edges, edges[1:]):
+            for offset, start, end in zip(offsets, edges, edges[1:]):
                 while start < end:
                     if not (moved := move(descriptor, [view[start:end]], offset)):
                         raise OSError("the file ends early")
                     start, offset = start + moved, offset + moved
 
-# %% ../../nbs/core/rows.ipynb #684fbd89
+# %% ../../nbs/core/rows.ipynb #f146709c
 class DiskRows:
     "Stands in for a `(count, width)` array, where that is indexed by its rows."
 
@@ -97,27 +99,27 @@ class DiskRows:
     def __len__(self) -> int:
         return self.shape[0]
 
-    def _numbers(self, index: Any) -> Array:
+    def _numbers(self, index: Any) -> Array | range:
         if isinstance(index, slice):
-            return np.arange(*index.indices(len(self)))
+            span = range(len(self))[index]
+            return span if span.step == 1 else np.array(span, dtype=np.int64)
         numbers = np.asarray(index)
         if isinstance(index, tuple) or (numbers.size and numbers.dtype.kind not in "iu"):
             raise IndexError("rows on disk take a slice, a row's number or an array of those")
         if numbers.size and not -len(self) <= numbers.min() <= numbers.max() < len(self):
             raise IndexError(f"there are only {len(self)} rows")
-        return np.asarray(numbers.astype(np.int64) % max(1, len(self)))
+        return numbers.astype(np.int64).ravel() % max(1, len(self))
 
     def __getitem__(self, index: Any) -> Array:
         numbers, places = self._numbers(index), None
         if not isinstance(index, slice):  # Each row is read once, in the file's order.
-            distinct, places = np.unique(numbers.ravel(), return_inverse=True)
-            numbers, places = distinct, places.reshape(numbers.shape)
+            numbers, places = np.unique(numbers, return_inverse=True)
         block = np.empty((len(numbers), self.shape[1]), self.dtype)
         self._scratch.transfer(block, numbers, is_write=False)
-        return block if places is None else block.take(places, axis=0)
+        return block if places is None else block.take(places.reshape(np.shape(index)), axis=0)
 
     def __setitem__(self, index: Any, values: Array) -> None:
-        numbers = self._numbers(index).ravel()
+        numbers = self._numbers(index)
         block = np.ascontiguousarray(values, self.dtype).reshape(len(numbers), self.shape[1])
         self._scratch.transfer(block, numbers, is_write=True)
 

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['BASELINES', 'BaselineEncoder']
 
-# %% ../../nbs/encoders/baselines.ipynb #27f14de8
+# %% ../../nbs/encoders/baselines.ipynb #00aa0ead
 import math
 from collections.abc import Callable
 from typing import Any
@@ -15,6 +15,7 @@ import torch
 from torch import Tensor, nn
 
 from ..core.errors import InputError, check_choice, check_integer
+from ..core.rows import new_rows
 from ..corpora.sentences import Sentences
 from .protocol import Encoder, check_layer
 from .vectors import Source, Vectors, as_vectors
@@ -36,7 +37,7 @@ def _random_bilstm(width: int, seed: int) -> Callable[[Tensor], Tensor]:
         parameter.uniform_(-(hidden**-0.5), hidden**-0.5, generator=generator)  # PyTorch's default
     return lambda vectors: lstm(vectors)[0]
 
-# %% ../../nbs/encoders/baselines.ipynb #607ca426
+# %% ../../nbs/encoders/baselines.ipynb #c7f2aedf
 BASELINES = ("ELMO0", "DECAY0", "PROJ0")
 
 
@@ -80,7 +81,7 @@ class BaselineEncoder:
             return Vectors(inputs.rows, inputs.lengths, inputs.starts, source)
         mix = _decay if self.kind == "DECAY0" else _random_bilstm(inputs.width, self.seed)
         width = inputs.width + (self.kind == "PROJ0" and inputs.width % 2)
-        rows = np.empty((inputs.lengths.sum(), width), dtype=np.float32)
+        rows = new_rows(int(inputs.lengths.sum()), width, np.float32)
         outputs = Vectors(rows, inputs.lengths, source=source)
         for batch in batch_by_length(inputs.lengths, max_tokens=4096, max_padding=0):
             stack = torch.from_numpy(inputs.rows[inputs.padded_rows(batch)]).float()

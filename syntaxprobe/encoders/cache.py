@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['Group', 'CachedEncoder']
 
-# %% ../../nbs/encoders/cache.ipynb #f5376e94
+# %% ../../nbs/encoders/cache.ipynb #bb14a4b6
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator, Sequence
@@ -17,6 +17,7 @@ from filelock import FileLock, Timeout
 
 from ..core.errors import InputError, check_choice
 from ..core.files import Array, fingerprint, make_folder, stamp, write_file
+from ..core.memory import check_working_memory
 from ..core.progress import announce, format_size, progress_bar
 from ..corpora.sentences import Sentences, word_lists
 from .protocol import check_layer
@@ -30,9 +31,10 @@ from syntaxprobe.encoders.shards import (
 from .space import make_room, vectors_folder
 from .vectors import Source, Vectors, largest_magnitude
 
-# %% ../../nbs/encoders/cache.ipynb #df3494ab
+# %% ../../nbs/encoders/cache.ipynb #7be17eaa
 _GROUP_BYTES = 256 << 20  # What a group's float32 vectors may take in memory
 _GROUP_WORDS = 16_384
+_PIECE_BYTES = 1000  # What a word takes while it is tokenised and pooled
 
 
 class Group(NamedTuple):
@@ -50,6 +52,8 @@ class Group(NamedTuple):
 
 class CachedEncoder(ABC):
     "An encoder whose vectors are worth keeping. A subclass supplies `encode` and describes itself."
+
+    arguments: dict[str, Any] | None = None  # With which `load_encoder` loads it in another process
 
     def __init__(
         self,
@@ -102,11 +106,27 @@ class CachedEncoder(ABC):
 
     def extract(self, corpora: Iterable[Sentences], layers: Iterable[int]) -> None:
         "Fill the cache with `layers` for several corpora, in one pass of the model."
+        if not (groups := self.prepare(corpora, layers)):
+            return
+        shards = self._shards()
+        with progress_bar("Extracting", sum(group.words for group in groups), "word") as bar:
+            for timeout in (0, -1):  # First what nobody else is doing; then wait for the rest.
+                busy = []
+                for group in groups:
+                    try:
+                        self._store(shards, group, timeout)
+                        bar.update(group.words)
+                    except Timeout:
+                        busy.append(group)
+                groups = busy
+
+    def prepare(self, corpora: Iterable[Sentences], layers: Iterable[int]) -> list[Group]:
+        "The groups that the cache lacks, for which room has been made."
         wanted = sorted({check_layer(self, layer) for layer in layers})
         shards = self._shards()
         groups, in_use = self._plan(shards, [self._inputs(corpus) for corpus in corpora], wanted)
         if not groups:
-            return
+            return []
         size = sum(group.words * self._row_bytes(group.layers, self.precision) for group in groups)
         size += SHARD_OVERHEAD * sum(len(group.layers) for group in groups)
         make_room(size, in_use)
@@ -118,16 +138,11 @@ class CachedEncoder(ABC):
             )
         about = stamp("vectors", CACHE_VERSION, {"name": self.name, **self.settings()})
         write_file(shards.folder / "about.json", about)
-        with progress_bar("Extracting", sum(group.words for group in groups), "word") as bar:
-            for timeout in (0, -1):  # First what nobody else is doing; then wait for the rest.
-                busy = []
-                for group in groups:
-                    try:
-                        self._store(shards, group, timeout)
-                        bar.update(group.words)
-                    except Timeout:
-                        busy.append(group)
-                groups = busy
+        return groups
+
+    def store(self, group: Group, timeout: float = -1) -> None:
+        "Extract one of the groups that `prepare` gave, unless another process has."
+        self._store(self._shards(), group, timeout)
 
     def _shards(self) -> Shards:
         return Shards(vectors_folder() / self.fingerprint())
@@ -153,7 +168,7 @@ class CachedEncoder(ABC):
         lacks: dict[str, list[int]] = {key: [] for corpus in by_corpus for key in corpus}
         in_use = set()
         for layer in layers:
-            places = shards.locate(layer)
+            places = shards.locate(layer, lacks)
             in_use |= {places[key].shard for key in lacks.keys() & places.keys()}
             for key in lacks.keys() - places.keys():
                 lacks[key].append(layer)
@@ -167,7 +182,16 @@ class CachedEncoder(ABC):
                     by_lack.setdefault(lack, {})[key] = words
             for lack, sentences in by_lack.items():
                 groups += self._divide(sentences, lack)
+        if groups:
+            work = f"extracting {len(layers)} layer(s) of {self.name}"
+            count = sum(len(words) for corpus in corpora for words in corpus)
+            check_working_memory(work, max(map(self._working_bytes, groups)), count)
         return groups, in_use
+
+    def _working_bytes(self, group: Group) -> int:
+        "A group's float32 rows, with two copies of the shard that is being written."
+        shard = max(self._row_bytes([layer], self.precision) for layer in group.layers)
+        return group.words * (self._row_bytes(group.layers, "float32") + 2 * shard + _PIECE_BYTES)
 
     def _divide(self, sentences: dict[str, list[str]], layers: tuple[int, ...]) -> Iterator[Group]:
         limit = min(_GROUP_WORDS, _GROUP_BYTES // self._row_bytes(layers, "float32"))

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['HDF5Encoder', 'from_hdf5']
 
-# %% ../../nbs/encoders/hdf5.ipynb #41db9767
+# %% ../../nbs/encoders/hdf5.ipynb #706fba0e
 import os
 import re
 from collections.abc import Iterator, Mapping, Sequence
@@ -18,6 +18,7 @@ import numpy as np
 from ..core.errors import InputError, check_integer
 from ..core.files import Array, PathLike
 from ..core.progress import progress_bar
+from ..core.rows import new_rows
 from ..corpora.sentences import Sentences, word_lists
 from ..corpora.treebanks import Treebank
 from .arrays import ArrayEncoder
@@ -25,7 +26,7 @@ from .layouts import Layout, find_layout, open_hdf5
 from .protocol import check_layer
 from .vectors import Source, Vectors
 
-# %% ../../nbs/encoders/hdf5.ipynb #86801dd2
+# %% ../../nbs/encoders/hdf5.ipynb #d916b2ec
 class _Entry(NamedTuple):
     "One sentence in a file."
 
@@ -85,7 +86,7 @@ class HDF5Encoder(ArrayEncoder):
         "A `(words, width)` float32 array for each sentence."
         layer, corpus = check_layer(self, layer), word_lists(sentences)
         entries = [self._entries[number] for number in self._find(corpus)]
-        rows = np.empty((sum(map(len, corpus)), self.width), dtype=np.float32)
+        rows = new_rows(sum(map(len, corpus)), self.width, np.float32)
         source = Source(self.name, layer, self.pooling)
         vectors = Vectors(rows, [len(words) for words in corpus], source=source)
         with progress_bar("Reading", len(corpus), "sentence") as bar:

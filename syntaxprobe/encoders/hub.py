@@ -5,22 +5,26 @@
 # %% auto #0
 __all__ = ['load_tokenizer', 'load_model', 'resolved_revision']
 
-# %% ../../nbs/encoders/hub.ipynb #a16a9d80
+# %% ../../nbs/encoders/hub.ipynb #10526925
+import shutil
+import tempfile
+import weakref
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any
 
-import torch
 from huggingface_hub import try_to_load_from_cache
 from transformers import AutoModel, AutoTokenizer
 from transformers.utils import logging
 
 from ..core.devices import choose_device
 from ..core.errors import InputError
+from ..core.rows import scratch_folder
+from .placement import check_dtype, placement_options
 from .transformer import Transformer
 
-# %% ../../nbs/encoders/hub.ipynb #8462d661
+# %% ../../nbs/encoders/hub.ipynb #a0543239
 @contextmanager
 def _loading(what: str) -> Iterator[None]:
     verbosity = logging.get_verbosity()
@@ -52,25 +56,37 @@ def load_tokenizer(name: str, revision: str | None = None, trust_remote_code: bo
 
 
 def load_model(
-    name: str, revision: str | None = None, trust_remote_code: bool = False, device: str = "auto"
+    name: str,
+    revision: str | None = None,
+    trust_remote_code: bool = False,
+    device: str = "auto",
+    dtype: Any = None,  # Float32, unless given
+    device_map: Any = None,  # In place of `device`
 ) -> Any:
-    "A model from the hub or a folder, in float32 and without its task head."
-    target = choose_device(device)
-    with _loading(f"the model {name}"):
+    "A model from the hub or a folder, without its task head."
+    target, dtype = choose_device(device), check_dtype(dtype)
+    placement = {} if device_map is None else placement_options(device_map)
+    with ExitStack() as cleanup, _loading(f"the model {name}"):
+        if placement:  # For weights on disk that cannot be read from the checkpoint as it is
+            placement["offload_folder"] = tempfile.mkdtemp(prefix="offload-", dir=scratch_folder())
+            cleanup.callback(shutil.rmtree, placement["offload_folder"], ignore_errors=True)
         model, report = AutoModel.from_pretrained(
             name,
             revision=revision,
             trust_remote_code=trust_remote_code,
-            dtype=torch.float32,
+            dtype=dtype,
             output_loading_info=True,
+            **placement,
         )
-    state, used = model.state_dict(), Transformer(model, padding_id=0).tensors().values()
-    addresses = {tensor.data_ptr() for tensor in used}
-    if missing := sorted(k for k in report["missing_keys"] if state[k].data_ptr() in addresses):
+        transformer = Transformer(model, padding_id=0)
+        if placement:
+            weakref.finalize(transformer.module, cleanup.pop_all().close)
+    state, used = model.state_dict(keep_vars=True), set(map(id, transformer.tensors().values()))
+    if missing := sorted(key for key in report["missing_keys"] if id(state[key]) in used):
         raise InputError(
             f"{name} lacks {len(missing)} of its model's weights, such as {missing[0]}"
         )
-    return model.to(target)
+    return model if placement else model.to(target)
 
 
 def resolved_revision(name: str, revision: str | None = None) -> str | None:

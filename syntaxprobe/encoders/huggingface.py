@@ -5,11 +5,12 @@
 # %% auto #0
 __all__ = ['ORIGINAL_MARK', 'HuggingFaceEncoder']
 
-# %% ../../nbs/encoders/huggingface.ipynb #a2a67aad
+# %% ../../nbs/encoders/huggingface.ipynb #9fc59dda
 import json
 import math
 from collections.abc import Iterator, Sequence
 from functools import cached_property
+from itertools import islice
 from typing import Any, NamedTuple
 
 import torch
@@ -17,6 +18,7 @@ from torch.nn.functional import embedding_bag
 
 from ..core.errors import InputError, check_choice
 from ..core.files import Array, fingerprint
+from ..core.rows import blocks, new_rows
 from ..corpora.sentences import Sentence, Sentences, word_lists
 from ..corpora.surface import Surface, find_surface
 from .cache import CachedEncoder
@@ -27,6 +29,8 @@ from syntaxprobe.encoders.pieces import (
     split_into_pieces,
     windows,
 )
+from .placement import dtype_name
+from .shards import CACHE_VERSION
 from .transformer import Transformer
 from .vectors import Vectors
 from ..training.batching import batch_by_length
@@ -54,7 +58,7 @@ def _hash_tokenizer(tokenizer: Any) -> str:
     tokenizer("a")  # Resets the truncation and padding that the last call left behind.
     return fingerprint(tokenizer.backend_tokenizer.to_str().encode())
 
-# %% ../../nbs/encoders/huggingface.ipynb #fc6f9f7d
+# %% ../../nbs/encoders/huggingface.ipynb #644b8c4b
 class HuggingFaceEncoder(CachedEncoder):
     "Word vectors from a `transformers` model and its tokenizer. `load_encoder` makes one."
 
@@ -107,15 +111,23 @@ class HuggingFaceEncoder(CachedEncoder):
                 "pooling": self.pooling,
                 "tokenization": self.tokenization,
             } | ({} if self.text == "words" else {"text": self.text})
+            if self.transformer.dtype != torch.float32:
+                self._settings["dtype"] = dtype_name(self.transformer.dtype)
         return self._settings
 
+    def fingerprint(self) -> str:
+        # The hash of the weights is of their bytes, so it already tells precisions apart.
+        settings = {name: value for name, value in self.settings().items() if name != "dtype"}
+        return fingerprint(CACHE_VERSION, settings, self.precision)
+
     def describe(self, sentences: Sentences) -> dict[str, Any]:
-        pieces = self.split(corpus := self._inputs(sentences))
+        corpus = self._inputs(sentences)
+        counts = [(len(pieces.ids), pieces.dropped) for pieces in self._split_each(corpus)]
         details = {
             **super().describe(sentences),
             "revision": self.revision,
-            "words_without_pieces": sum(p.dropped for p in pieces),
-            "windowed_sentences": sum(len(p.ids) > self._window for p in pieces),
+            "words_without_pieces": sum(dropped for _, dropped in counts),
+            "windowed_sentences": sum(length > self._window for length, _ in counts),
         }
         if self.text == "original":  # A corpus's own fingerprint leaves its text out.
             details["texts"] = fingerprint(self._keys(corpus))
@@ -126,34 +138,41 @@ class HuggingFaceEncoder(CachedEncoder):
         "This encoder before training, as `encoders.controls.with_random_weights` asks for it."
         names = ("pooling", "precision", "tokenization", "text")
         options = {option: getattr(self, option) for option in names}
-        model = self.transformer.untrained(seed)
+        dtype = self.transformer.dtype if self._is_frozen else torch.float32
+        model = self.transformer.untrained(seed, dtype)
         return HuggingFaceEncoder(model, self.tokenizer, name=name, is_frozen=True, **options)
 
     def split(self, sentences: Sequence[list[str]]) -> list[Pieces]:
         "The pieces of each sentence."
         return _TOKENIZATIONS[self.tokenization](self.tokenizer, sentences)
 
+    def _split_each(self, sentences: Sequence[list[str]]) -> Iterator[Pieces]:
+        "A few at a time, since the pieces of a corpus take several times its memory."
+        for span in blocks(len(sentences)):
+            yield from self.split(sentences[span])
+
     def costs(self, sentences: Sequence[list[str]]) -> list[int]:
-        return [len(pieces.ids) for pieces in self.split(sentences)]
+        return [len(pieces.ids) for pieces in self._split_each(sentences)]
 
     def context_free(self, sentences: Sentences) -> Vectors:
         "Each word's pooled token embeddings, with no position and no normalisation."
-        corpus = self._inputs(sentences)
-        table = self.transformer.module.get_input_embeddings().weight
-        bags = [
+        corpus, table = self._inputs(sentences), self.transformer.embedding_table().detach()
+        bags = (
             [pieces.ids[position] for position in positions[_POOLINGS[self.pooling]]]
-            for pieces in (self.split(corpus) if corpus else [])
+            for pieces in self._split_each(corpus)
             for positions in pieces.by_word
-        ]
-        ids = torch.tensor([piece for bag in bags for piece in bag], dtype=torch.long)
-        starts = torch.tensor([0, *map(len, bags)]).cumsum(0)[:-1]
-        rows = embedding_bag(ids, table.detach().float().cpu(), starts, mode="mean")
-        return Vectors(rows.numpy(), [len(words) for words in corpus])
+        )
+        rows = new_rows(sum(map(len, corpus)), table.shape[1], "float32")
+        for span in blocks(len(rows)):
+            some = list(islice(bags, span.stop - span.start))
+            used = table[torch.tensor([piece for bag in some for piece in bag])].float().cpu()
+            starts = torch.tensor([0, *map(len, some)]).cumsum(0)[:-1]
+            rows[span] = embedding_bag(torch.arange(len(used)), used, starts, mode="mean").numpy()
+        return Vectors(rows, [len(words) for words in corpus])
 
     def encode(self, sentences: Sequence[list[str]], layers: Sequence[int]) -> dict[int, Array]:
         inputs = list(self._windows(self.split(sentences)))
-        device = next(self.transformer.module.parameters()).device
-        words = sum(map(len, sentences))
+        device, words = self.transformer.device, sum(map(len, sentences))
         sums = {k: torch.zeros(words, self.widths[k], device=device) for k in layers}
         # A CPU pays for padding and for cache misses; an accelerator wants few, large calls.
         max_tokens, max_padding = (768, 0.02) if device.type == "cpu" else (8192, 0.2)

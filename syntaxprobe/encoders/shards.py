@@ -5,10 +5,10 @@
 # %% auto #0
 __all__ = ['CACHE_VERSION', 'SHARD_OVERHEAD', 'Place', 'mark_used', 'to_precision', 'Shards']
 
-# %% ../../nbs/encoders/shards.ipynb #8f220503
+# %% ../../nbs/encoders/shards.ipynb #64da0823
 import io
 import os
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Container, Iterator, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
@@ -18,6 +18,7 @@ import numpy as np
 import torch
 
 from ..core.files import Array, fingerprint, write_file
+from ..core.rows import blocks, new_rows
 from .vectors import Vectors, largest_magnitude
 
 # %% ../../nbs/encoders/shards.ipynb #d3a4363e
@@ -65,7 +66,7 @@ def to_precision(rows: Array, precision: str) -> Array:
         return torch.from_numpy(rows).half().numpy()
     return rows
 
-# %% ../../nbs/encoders/shards.ipynb #dde5b288
+# %% ../../nbs/encoders/shards.ipynb #de6b447f
 class Shards:
     "The shards in one folder."
 
@@ -101,20 +102,21 @@ class Shards:
             data = buffer.getvalue()
             write_file(self.folder / f"{group}.{layer}.{fingerprint(data)}.h5", data, durable=False)
 
-    def locate(self, layer: int) -> dict[str, Place]:
-        "The place of every sentence that has `layer`, by its key."
+    def locate(self, layer: int, keys: Container[str] | None = None) -> dict[str, Place]:
+        "The place of every sentence that has `layer`, or of those among `keys`, by its key."
         places = {}
         for group, _, shard in self._paths(f"*.{layer}.*.h5"):
             fields = (_read_checked(self.folder / f"{group}.keys", group) or b"").decode().split()
             start = 0
             for key, length in zip(fields[::2], map(int, fields[1::2])):
-                places[key] = Place(shard, start, length)
+                if keys is None or key in keys:
+                    places[key] = Place(shard, start, length)
                 start += length
         return places
 
     def read(self, keys: Sequence[str], layer: int) -> Vectors | None:
         "The vectors of some sentences, or None if any is missing or damaged."
-        places = self.locate(layer)
+        places = self.locate(layer, set(keys))
         by_shard: dict[Path, list[str]] = {}
         for key in dict.fromkeys(keys):
             if key not in places:
@@ -128,14 +130,18 @@ class Shards:
                 continue
             mark_used(shard)
             if rows is None:
-                rows = np.empty((total, stored.shape[1]), stored.dtype)
-            elif stored.itemsize > rows.itemsize:
-                rows[end:] = 0
-                rows = rows.astype(stored.dtype)
-            for key in wanted:
-                _, start, length = places[key]
-                rows[end : end + length] = stored[start : start + length]
-                starts[key], end = end, end + length
+                rows = new_rows(total, stored.shape[1], stored.dtype)
+            elif stored.itemsize > rows.dtype.itemsize:
+                narrow, rows = rows, new_rows(total, stored.shape[1], stored.dtype)
+                for span in blocks(end):
+                    rows[span] = narrow[span]
+                del narrow
+            firsts, lengths = np.array([places[key][1:] for key in wanted]).T
+            starts.update(zip(wanted, (end + lengths.cumsum() - lengths).tolist()))
+            numbers = Vectors(stored, lengths, firsts).row_numbers()
+            for span in blocks(len(numbers)):
+                rows[end + span.start : end + span.stop] = stored[numbers[span]]
+            end += len(numbers)
         if rows is None or not is_whole:
             return None
         return Vectors(rows, [places[k].length for k in keys], np.array([starts[k] for k in keys]))

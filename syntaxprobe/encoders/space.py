@@ -5,19 +5,19 @@
 # %% auto #0
 __all__ = ['vectors_folder', 'size_cap', 'stat_files', 'make_room']
 
-# %% ../../nbs/encoders/space.ipynb #1667577d
+# %% ../../nbs/encoders/space.ipynb #a58bd78d
 import os
 import shutil
-import time
 from collections.abc import Collection, Iterable
 from contextlib import suppress
 from pathlib import Path
 
 from ..core.errors import InputError
 from ..core.files import cache_folder, make_folder
+from ..core.partials import remove_leftovers
 from ..core.progress import format_size
 
-# %% ../../nbs/encoders/space.ipynb #22625621
+# %% ../../nbs/encoders/space.ipynb #50eb620c
 def vectors_folder() -> Path:
     "The folder that holds a folder of shards for each encoder."
     return cache_folder() / "vectors"
@@ -41,20 +41,14 @@ def stat_files(paths: Iterable[Path]) -> dict[Path, os.stat_result]:
     return found
 
 
-def _remove_leftovers() -> None:
-    "Delete what killed writers left behind. No write takes an hour."
-    for path, status in stat_files(vectors_folder().glob("*/.*.partial")).items():
-        if status.st_mtime < time.time() - 3600:
-            path.unlink(missing_ok=True)
-
-
 def make_room(
     size: int,  # Bytes about to be written
     in_use: Collection[Path],  # Shards that the same job needs
 ) -> None:
     "Drop the least recently used shards until `size` more bytes fit, or refuse."
     folder, cap = make_folder(vectors_folder()), size_cap()
-    _remove_leftovers()
+    for encoder in folder.glob("*/"):
+        remove_leftovers(encoder)
     shards = stat_files(folder.glob("*/*.h5"))
     job = size + sum(status.st_size for path, status in shards.items() if path in in_use)
     if job > cap:

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['Transformer']
 
-# %% ../../nbs/encoders/transformer.ipynb #4d77cf1e
+# %% ../../nbs/encoders/transformer.ipynb #62b65f65
 import inspect
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
@@ -19,8 +19,9 @@ from torch import Tensor, nn
 from ..core.devices import FastProducts
 from ..core.errors import InputError
 from ..core.files import fingerprint
+from .placement import fetch_weight
 
-# %% ../../nbs/encoders/transformer.ipynb #7f2bd134
+# %% ../../nbs/encoders/transformer.ipynb #efa4a820
 class _Reached(Exception):
     "The highest layer that was asked for is known."
 
@@ -29,7 +30,7 @@ def _agree(first: Tensor, second: Tensor) -> bool:
     if first.shape != second.shape:
         return False
     tolerance = max(1e-4, 4 * torch.finfo(first.dtype).eps) * first.abs().max()
-    return bool((first - second).abs().max() <= tolerance)
+    return bool((first - second.to(first.device)).abs().max() <= tolerance)
 
 
 class Transformer:
@@ -44,20 +45,34 @@ class Transformer:
         if "input_ids" not in self._accepts:
             raise InputError(f"a {type(model).__name__} does not read text")
 
+    @property
+    def device(self) -> torch.device:
+        "Where its inputs go. Offloaded modules move their own."
+        devices = (weight.device for weight in self.module.parameters() if not weight.is_meta)
+        return next(devices, torch.device("cpu"))
+
+    @property
+    def dtype(self) -> torch.dtype:
+        "The precision of its weights."
+        dtypes = (weight.dtype for weight in self.module.parameters() if weight.is_floating_point())
+        return next(dtypes, torch.float32)
+
+    def embedding_table(self) -> Tensor:
+        "The vector of each piece."
+        return fetch_weight(table := self.module.get_input_embeddings(), "weight", table.weight)
+
     def tensors(self) -> dict[str, Tensor]:
         "The weights that shape the hidden states. A pooler does not, and is often left random."
-        state = self.module.state_dict().items()
+        state = self.module.state_dict(keep_vars=True).items()
         return {n: t for n, t in state if isinstance(t, Tensor) and not n.startswith("pooler.")}
 
     def hash_weights(self) -> str:
-        "A fingerprint of `tensors`."
-        as_bytes = (
-            tensor.detach().reshape(-1).view(torch.uint8).cpu().numpy()
-            for _, tensor in sorted(self.tensors().items())
-        )
+        "A fingerprint of the bytes of `tensors`, which are fetched one at a time."
+        weights = (fetch_weight(self.module, *item) for item in sorted(self.tensors().items()))
+        as_bytes = (w.detach().reshape(-1).view(torch.uint8).cpu().numpy() for w in weights)
         return fingerprint([fingerprint(array) for array in as_bytes])
 
-    def untrained(self, seed: int) -> nn.Module:
+    def untrained(self, seed: int, dtype: torch.dtype = torch.float32) -> nn.Module:
         "A new module of this architecture, initialised as its authors' code does it."
         architecture: Any = type(self.module)
         # Drawn on the CPU, so that a seed gives the same weights on every device.
@@ -70,7 +85,10 @@ class Transformer:
                     f"a {architecture.__name__} cannot be built from its configuration alone, so "
                     "it cannot be given random weights"
                 ) from error
-        return module.to(next(self.module.parameters()).device).eval()
+        for weight in module.parameters() if dtype != torch.float32 else ():
+            weight.data = weight.data.to(dtype)  # Buffers stay as they are, as when a model loads.
+        is_offloaded = any(weight.is_meta for weight in self.module.parameters())
+        return module.to("cpu" if is_offloaded else self.device).eval()
 
     def position_limit(self) -> int | None:
         "The most pieces that the model has positions for."
@@ -148,7 +166,7 @@ class Transformer:
         return states
 
     def _run(self, sequences: Sequence[Sequence[int]], **options: Any) -> Any:
-        device, longest = next(self.module.parameters()).device, max(map(len, sequences))
+        device, longest = self.device, max(map(len, sequences))
         padded = [[*ids, *[self.padding_id] * (longest - len(ids))] for ids in sequences]
         lengths = torch.tensor([[len(ids)] for ids in sequences])
         ids = torch.tensor(padded, device=device)

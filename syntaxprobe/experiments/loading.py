@@ -5,20 +5,22 @@
 # %% auto #0
 __all__ = ['load_encoder']
 
-# %% ../../nbs/experiments/loading.ipynb #9d3e19f7
+# %% ../../nbs/experiments/loading.ipynb #76a0bd15
 import os
 from pathlib import Path
 from typing import Any
 
 from ..core.errors import InputError
 from ..core.files import PathLike
+from ..encoders.cache import CachedEncoder
 from ..encoders.elmo import load_elmo
 from ..encoders.elmo_files import is_elmo
+from ..encoders.placement import check_dtype, dtype_name, mark_dtype
 from ..encoders.protocol import Encoder
 from ..msync.encoder import load_pretrained
 from ..msync.folders import is_pretrained
 
-# %% ../../nbs/experiments/loading.ipynb #b251708d
+# %% ../../nbs/experiments/loading.ipynb #9bcb59c5
 def load_encoder(
     model: Any,  # A hub name, "elmo:5.5b", "msync:small", a folder, a live model or an `Encoder`
     tokenizer: Any = None,  # A live model's tokenizer; or a name, if it is not the model's own
@@ -30,12 +32,15 @@ def load_encoder(
     tokenization: str = "standard",  # Or "2019": the pieces and token types of the 2019 code
     text: str = "words",  # Joined by spaces; or "original": as the treebank says it was written
     device: str = "auto",  # A live model stays where it is
+    dtype: Any = None,  # Of the weights: float32 by default; "bfloat16", "float16" or "auto"
+    device_map: Any = None,  # Spreads the model over GPUs, memory and disk: "auto", or a map
     trust_remote_code: bool = False,
     stateful: bool = False,  # ELMo carries its states from each sentence of a corpus to the next
     backend: str = "torch",  # Or, for ELMo, "allennlp"
     output_layer: bool = False,  # mSynC gets one more layer: what its softmax reads
 ) -> Any:
     "An encoder, whose `embed(sentences, layer)` gives a vector for each word."
+    arguments = dict(locals())
     # Which options were given, by the kind of encoder that they suit
     for_elmo = {"stateful": stateful, "backend": backend != "torch"}
     for_msync = {"output_layer": output_layer}
@@ -45,6 +50,8 @@ def load_encoder(
         "pooling": pooling != "mean",
         "tokenization": tokenization != "standard",
         "text": text != "words",
+        "dtype": check_dtype(dtype) != "float32",
+        "device_map": device_map is not None,
         "trust_remote_code": trust_remote_code,
     }
     if isinstance(model, Encoder):
@@ -64,15 +71,16 @@ def load_encoder(
     if is_named and is_pretrained(location):
         _refuse(for_transformers | for_elmo, "ELMo-transformer or mSynC")
         name = name or _short_name(location)
-        return load_pretrained(location, name, precision, output_layer, device)
+        return _noting(load_pretrained(location, name, precision, output_layer, device), arguments)
     if is_named and is_elmo(location):
         _refuse(for_transformers | for_msync, "ELMo")
         marks = {"stateful": stateful, "AllenNLP": backend == "allennlp"}
         variant = ", ".join(mark for mark in marks if marks[mark])
         name = name or _short_name(location) + (f" ({variant})" if variant else "")
-        return load_elmo(
+        elmo = load_elmo(
             location, name, stateful=stateful, backend=backend, precision=precision, device=device
         )
+        return _noting(elmo, arguments)
     _refuse(for_elmo | for_msync, "a Hugging Face model")
     # `transformers` takes seconds to import, and not every encoder needs it.
     from syntaxprobe.encoders.hub import load_model, load_tokenizer, resolved_revision
@@ -81,16 +89,20 @@ def load_encoder(
     if isinstance(tokenizer, str | os.PathLike):
         tokenizer = load_tokenizer(_location(tokenizer), None, trust_remote_code)
     if is_named:
-        model = load_model(location, revision, trust_remote_code, device)
+        model = load_model(location, revision, trust_remote_code, device, dtype, device_map)
         if tokenizer is None:
             tokenizer = load_tokenizer(location, revision, trust_remote_code)
         own_name = _short_name(location) + (f"@{revision}" if revision else "")
+        own_name = mark_dtype(own_name, dtype_name(model.dtype))
         revision = resolved_revision(location, revision)
     elif tokenizer is None:
         raise InputError("a live model needs its tokenizer: load_encoder(model, tokenizer)")
     else:
+        is_other = dtype is not None and check_dtype(dtype) not in ("auto", dtype_name(model.dtype))
+        changes = {"dtype": is_other, "device_map": device_map is not None}
+        _refuse(changes, "a live model, which stays as it is")
         own_name = _short_name(model.name_or_path) or type(model).__name__
-    return HuggingFaceEncoder(
+    encoder = HuggingFaceEncoder(
         model,
         tokenizer,
         name=name or own_name + (ORIGINAL_MARK if text == "original" else ""),
@@ -101,6 +113,15 @@ def load_encoder(
         revision=revision,
         is_frozen=is_named,
     )
+    return _noting(encoder, arguments)
+
+
+def _noting(encoder: CachedEncoder, arguments: dict[str, Any]) -> CachedEncoder:
+    "`encoder`, which remembers its `arguments` if another process could load it with them."
+    parts = arguments["model"], "" if arguments["tokenizer"] is None else arguments["tokenizer"]
+    if all(isinstance(part, str | os.PathLike) for part in parts):
+        encoder.arguments = arguments
+    return encoder
 
 
 def _refuse(is_given: dict[str, bool], encoder: str) -> None:

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['LinearBaseline']
 
-# %% ../../nbs/probes/baselines.ipynb #e499156d
+# %% ../../nbs/probes/baselines.ipynb #ed190fff
 from collections.abc import Sequence
 
 import numpy as np
@@ -15,9 +15,10 @@ from ..core.files import Array
 from ..corpora.punctuation import find_punctuation
 from ..corpora.sentences import Corpus, Sentence, Sentences, word_lists
 from ..metrics.structural import SCORERS, SentenceScores, pool_scores
-from .targets import Target, gold_targets
+from .streaming import score_in_parts
+from .targets import StoredTargets, Target
 
-# %% ../../nbs/probes/baselines.ipynb #c8663415
+# %% ../../nbs/probes/baselines.ipynb #a9da0c07
 class LinearBaseline:
     "Predicts a left-to-right chain, as distances or as depths."
 
@@ -34,9 +35,14 @@ class LinearBaseline:
         self, sentences: Sequence[Sentence], punctuation: str = "upos"
     ) -> SentenceScores:
         "Each sentence's scores, as a probe gives them."
-        gold = gold_targets(self.kind, Corpus(sentences), self.target)
-        masks = find_punctuation(sentences, punctuation).masks
-        return SCORERS[self.kind](self.predict(sentences), gold, masks)
+        gold = StoredTargets(self.kind, corpus := Corpus(sentences), self.target)
+        masks = find_punctuation(corpus, punctuation).masks
+
+        def score(part: list[int]) -> SentenceScores:
+            predicted = self.predict([corpus[i] for i in part])
+            return SCORERS[self.kind](predicted, [gold[i] for i in part], [masks[i] for i in part])
+
+        return score_in_parts([len(sentence) for sentence in corpus], score)
 
     def evaluate(
         self, sentences: Sequence[Sentence], punctuation: str = "upos"

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['control_labels', 'online_code', 'conditional_scores']
 
-# %% ../../nbs/probes/controls.ipynb #a0a54788
+# %% ../../nbs/probes/controls.ipynb #10fac7f7
 from collections.abc import Iterable, Mapping, Sequence
 from copy import copy
 from itertools import pairwise
@@ -14,6 +14,8 @@ from typing import Any
 import numpy as np
 
 from ..core.errors import InputError
+from ..core.files import Array
+from ..core.rows import blocks, build_rows
 from ..encoders.vectors import Vectors, as_vectors
 from ..metrics.structural import SentenceScores
 from syntaxprobe.probes.labels import (
@@ -51,7 +53,7 @@ def control_labels(probe: LinearProbe, splits: Mapping[str, Sequence[Any]]) -> d
         for split in splits
     }
 
-# %% ../../nbs/probes/controls.ipynb #498a18c8
+# %% ../../nbs/probes/controls.ipynb #1b5048c1
 _CUTS = (0.001, 0.002, 0.004, 0.008, 0.016, 0.032, 0.0625, 0.125, 0.25, 0.5, 1)
 
 
@@ -70,10 +72,8 @@ def online_code(
     if dev is not None:
         dev = as_vectors(dev[0]), _classes(probe, dev[1], "dev set")
 
-    def take(indices: Iterable[int]) -> tuple[Vectors, Labels]:
-        chosen = list(indices)
-        part = Vectors(given.rows, given.lengths[chosen], given.starts[chosen], given.source)
-        return part, [gold[index] for index in chosen]
+    def take(indices: Array) -> tuple[Vectors, Labels]:
+        return given.take(indices), [gold[index] for index in indices]
 
     total = sentence_sums(gold, np.ones(len(present(gold)))).astype(np.int64)
     uniform, order = total * np.log2(classes), np.flatnonzero(total)
@@ -86,12 +86,14 @@ def online_code(
         bits[order[start:end]] = coder.score_sentences(block_vectors, block)["bits"] + naming
     return {"length": given.lengths, "total": total, "bits": bits, "uniform_bits": uniform}
 
-# %% ../../nbs/probes/controls.ipynb #8d3c77cb
+# %% ../../nbs/probes/controls.ipynb #d390b760
 def _side_by_side(left: Vectors, right: Vectors) -> Vectors:
-    dtype = np.result_type(left.rows, right.rows)
-    rows = np.empty((left.lengths.sum(), left.width + right.width), dtype)
-    rows[:, : left.width], rows[:, left.width :] = (v.rows[v.row_numbers()] for v in (left, right))
-    return Vectors(rows, left.lengths)
+    sides = [(vectors.rows, vectors.row_numbers()) for vectors in (left, right)]
+
+    def join(span: slice) -> Array:
+        return np.hstack([rows[numbers[span]] for rows, numbers in sides])
+
+    return Vectors(build_rows(int(left.lengths.sum()), join), left.lengths)
 
 
 def conditional_scores(
@@ -119,7 +121,10 @@ def conditional_scores(
 
     both = score()
     for part in joined.values():
-        part.rows[:, base.width :] = 0
+        for span in blocks(len(part.rows)):
+            block = part.rows[span]
+            block[:, base.width :] = 0
+            part.rows[span] = block
     return {
         split: {name: both[split][name] for name in ("length", "total", "bits")}
         | {"baseline_bits": alone["bits"]}

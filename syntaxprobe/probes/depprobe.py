@@ -24,7 +24,7 @@ from .labelled import Edges, LabelledProbe, relations_to_learn
 from .linear import LinearProbe
 from .structural import DistanceProbe
 
-# %% ../../nbs/probes/depprobe.ipynb #66ed8ae8
+# %% ../../nbs/probes/depprobe.ipynb #387f32be
 Layers = Iterable[Any] | Mapping[str, Iterable[Any]]
 
 
@@ -99,6 +99,11 @@ class DepProbe(LabelledProbe):
         self._check_fitted()
         self._linker.device = self.device
         return self._linker.predict(two_layers(vectors)[0])
+
+    def _pack(self, vectors: Layers) -> Vectors | Mapping[str, Vectors]:
+        for_heads, for_relations = _split(vectors, self._has_two_layers)
+        is_pair = isinstance(vectors, Mapping)
+        return {"heads": for_heads, "relations": for_relations} if is_pair else for_heads
 
     def _read(self, vectors: Layers) -> tuple[list[Array], list[Array]]:
         for_heads, for_relations = _split(vectors, self._has_two_layers)

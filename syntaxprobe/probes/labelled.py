@@ -5,9 +5,9 @@
 # %% auto #0
 __all__ = ['Edges', 'relations_to_learn', 'LabelledProbe']
 
-# %% ../../nbs/probes/labelled.ipynb #454c6b51
+# %% ../../nbs/probes/labelled.ipynb #aca1785c
 from abc import abstractmethod
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -16,15 +16,16 @@ from ..core.errors import InputError
 from ..core.files import Array
 from ..corpora.punctuation import find_punctuation
 from ..corpora.sentences import Corpus, Sentence, word_lists
-from ..encoders.vectors import check_lengths
+from ..encoders.vectors import Vectors, as_vectors, check_lengths
 from ..metrics.attachment import ROOT, LabelledTree, gold_relations, score_attachments
 from ..metrics.decoding import spanning_trees
 from ..metrics.pooling import REPORTED, pool
 from ..metrics.rooting import root_tree
 from ..metrics.structural import SentenceScores
 from .base import Probe
+from .streaming import score_in_parts
 
-# %% ../../nbs/probes/labelled.ipynb #be6dd986
+# %% ../../nbs/probes/labelled.ipynb #093930ec
 Edges = set[tuple[int, int]]
 
 
@@ -59,6 +60,10 @@ class LabelledProbe(Probe):
     @abstractmethod
     def _relations(self, heads: list[int], scores: Array) -> list[str]:
         "The best relation other than root for each word."
+
+    def _pack(self, vectors: Any) -> Vectors | Mapping[str, Vectors]:
+        "What `_read` takes, in a form that can be read in parts."
+        return as_vectors(vectors)
 
     def decode(
         self,
@@ -98,9 +103,20 @@ class LabelledProbe(Probe):
         if not (corpus := Corpus(sentences)):
             raise InputError("there are no sentences")
         masks = find_punctuation(corpus, punctuation).masks
-        trees, distances = self.decode(vectors)
-        check_lengths([len(tree.heads) for tree in trees], word_lists(corpus))
-        return score_attachments(trees, distances, corpus, masks)
+        self._check_fitted()
+        given = self._pack(vectors)
+        lengths = (given["heads"] if isinstance(given, Mapping) else given).lengths
+        check_lengths(lengths, word_lists(corpus))
+        gold_relations(corpus)  # Refuses a missing relation by its place in the whole corpus.
+
+        def score(part: list[int]) -> SentenceScores:
+            if isinstance(given, Mapping):
+                decoded = self.decode({role: layer.take(part) for role, layer in given.items()})
+            else:
+                decoded = self.decode(given.take(part))
+            return score_attachments(*decoded, [corpus[i] for i in part], [masks[i] for i in part])
+
+        return score_in_parts(lengths, score)
 
     def _describe(self) -> str:
         return f"rank {self.rank}"

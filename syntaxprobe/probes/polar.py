@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['PolarProbe']
 
-# %% ../../nbs/probes/polar.ipynb #be52c2ca
+# %% ../../nbs/probes/polar.ipynb #0f19e35e
 import math
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, Self
@@ -17,7 +17,6 @@ from ..core.devices import choose_device
 from ..core.errors import InputError
 from ..core.files import Array
 from ..corpora.sentences import Sentence
-from ..corpora.trees import tree_distances
 from ..encoders.vectors import as_vectors
 from ..metrics.attachment import ROOT
 from ..metrics.rooting import best_root
@@ -26,8 +25,9 @@ from .base import check_dev, check_origin, check_rank
 from .fitting import Examples, fit_matrix, predict_form, project
 from .forms import Form
 from .labelled import Edges, LabelledProbe, relations_to_learn
+from .targets import StoredTargets
 
-# %% ../../nbs/probes/polar.ipynb #95235830
+# %% ../../nbs/probes/polar.ipynb #8b6faacc
 _FORM = Form(is_pairwise=True)
 
 
@@ -37,7 +37,7 @@ class _LabelledExamples(Examples):
     ) -> None:
         relations = relations_to_learn(sentences)
         given = as_vectors(vectors, sentences)
-        super().__init__(given, tree_distances(sentences), choose_device(device))
+        super().__init__(given, StoredTargets("distance", sentences), choose_device(device))
         self.names = sorted({name for names in relations for name in names} - {ROOT})
         numbers = {name: number for number, name in enumerate([ROOT, *self.names])}
         self.relations = [np.array([numbers[name] for name in names]) for names in relations]
@@ -70,7 +70,7 @@ class _LabelledExamples(Examples):
         counts = np.bincount(np.concatenate(self.relations))[1:, None]
         return np.asarray(sums / counts, dtype=np.float32)
 
-# %% ../../nbs/probes/polar.ipynb #21ac11c4
+# %% ../../nbs/probes/polar.ipynb #1a2b8071
 class PolarProbe(LabelledProbe):
     "Fits distances to the tree's, and the directions of edges to their relations."
 
@@ -127,7 +127,7 @@ class PolarProbe(LabelledProbe):
         # two words' scores over its length.
         distances = self.distances(given := as_vectors(vectors))
         axes = torch.nn.functional.normalize(torch.tensor(self.prototypes_)).numpy()
-        return distances, project(axes @ self.matrix_, given, choose_device(self.device))
+        return distances, list(project(axes @ self.matrix_, given, choose_device(self.device)))
 
     def _root(self, words: Array, edges: Edges, distances: Array, scores: Array) -> int:
         pairs = [pair for i, j in edges for pair in ((i, j), (j, i))]

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['PROBES', 'StructuralProbe', 'DistanceProbe', 'DepthProbe']
 
-# %% ../../nbs/probes/structural.ipynb #bbb0e2fb
+# %% ../../nbs/probes/structural.ipynb #e0484f27
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, Self
 
@@ -21,9 +21,10 @@ from ..metrics.structural import SCORERS, SentenceScores, pool_scores
 from .base import Probe, check_dev, check_origin, check_rank
 from .fitting import Examples, fit_matrix, predict_form
 from .forms import Form
-from .targets import Target, gold_targets, relative_size, target_name
+from .streaming import score_in_parts
+from .targets import StoredTargets, Target, relative_size, target_name
 
-# %% ../../nbs/probes/structural.ipynb #5aae8a7e
+# %% ../../nbs/probes/structural.ipynb #3c02698f
 class StructuralProbe(Probe):
     "What the distance and depth probes share."
 
@@ -92,7 +93,13 @@ class StructuralProbe(Probe):
         "Each sentence's `length`, `correct` and `total` decisions, and `spearman` correlation."
         gold = self._gold(sentences)
         masks = find_punctuation(sentences, punctuation).masks
-        return SCORERS[self.kind](self.predict(as_vectors(vectors, sentences)), gold, masks)
+        given = as_vectors(vectors, sentences)
+
+        def score(part: list[int]) -> SentenceScores:
+            predicted = self.predict(given.take(part))
+            return SCORERS[self.kind](predicted, [gold[i] for i in part], [masks[i] for i in part])
+
+        return score_in_parts(given.lengths, score)
 
     def header(self) -> dict[str, Any]:
         "All that there is to the trained probe besides its matrix, as JSON."
@@ -111,7 +118,7 @@ class StructuralProbe(Probe):
     def _form(self) -> Form:
         return Form(self.kind == "distance", self.squared, self.psd)
 
-    def _gold(self, sentences: Sequence[Sentence]) -> list[Array]:
+    def _gold(self, sentences: Sequence[Sentence]) -> StoredTargets:
         if self._lost_target and not self.target:
             raise InputError(
                 f"this probe was trained on the target {self._lost_target}, which a file cannot "
@@ -119,7 +126,7 @@ class StructuralProbe(Probe):
             )
         if not (corpus := Corpus(sentences)):
             raise InputError("there are no sentences")
-        return gold_targets(self.kind, corpus, self.target)
+        return StoredTargets(self.kind, corpus, self.target)
 
     def _examples(self, vectors: Iterable[Any], sentences: Sequence[Sentence]) -> Examples:
         gold = self._gold(sentences)
