@@ -18,13 +18,15 @@ from .sentences import MAX_WORDS, Corpus, ExtraRow, Sentence, find_fault
 from .surface import tokens
 from .text import decode_lines, read_bytes
 
-# %% ../../nbs/corpora/conll.ipynb #f677ef35
+# %% ../../nbs/corpora/conll.ipynb #dcf23937
 _CONLL_WIDTHS = (8, 9, 10)
 _MALT_WIDTHS = (3, 4)
 _NO_SPACE = "SpaceAfter=No"
 NOT_A_WORD = re.compile(r" *\d+[-.]\d+(\s|$)")
 _METADATA = re.compile(r"#\s*(sent_id|text|newdoc)(?:\s+id)?\s*(?:=\s*(.*))?")
-_SEPARATORS = [re.compile(pattern) for pattern in (r" *\t *", r"[ \t]{2,}|\t", r"[ \t]+")]
+_SEPARATORS = [
+    re.compile(pattern) for pattern in (r"(?:(?<! ) +)?\t *", r"[ \t]{2,}|\t", r"[ \t]+")
+]
 
 
 def _splits(line: str) -> Iterator[list[str]]:

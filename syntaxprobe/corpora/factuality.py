@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['join_judgements', 'parse_factuality_json']
 
-# %% ../../nbs/corpora/factuality.ipynb #3b2b7e4b
+# %% ../../nbs/corpora/factuality.ipynb #562a9522
 import re
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
@@ -14,7 +14,7 @@ from typing import NamedTuple
 
 from ..core.errors import InputError
 from .tagged import TaggedSentence, tagged_rows
-from .text import decode_json, decode_lines, expecting
+from .text import decode_json, decode_lines, decode_text, expecting
 
 # %% ../../nbs/corpora/factuality.ipynb #1ebdbd2e
 _COLUMNS = ("Sentence.ID", "Pred.Token", "Pred.Lemma", "Happened", "Confidence")
@@ -82,10 +82,10 @@ def join_judgements(
         ]
     return splits
 
-# %% ../../nbs/corpora/factuality.ipynb #d7281589
+# %% ../../nbs/corpora/factuality.ipynb #18b82c4d
 def parse_factuality_json(data: bytes, name: str) -> list[TaggedSentence]:
     "The sentences of an object that gives each a `sentence`, `predicate_indices` and `labels`."
-    entries = decode_json("\n".join(decode_lines(data, name)), name)
+    entries = decode_json(decode_text(data, name), name)
     if not isinstance(entries, dict):
         raise InputError(f"{name}: expected an object with an entry for each sentence")
     sentences = []

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['COLOUR_CODE', 'RawSentence', 'from_text', 'from_bytes', 'as_raw_sentences']
 
-# %% ../../nbs/corpora/raw.ipynb #56607ea2
+# %% ../../nbs/corpora/raw.ipynb #8178b741
 import os
 import re
 from collections.abc import Iterable
@@ -15,10 +15,10 @@ from typing import Any, NamedTuple
 from ..core.errors import InputError, warn
 from .conll import parse_treebank
 from .sentences import MAX_WORDS, Sentence, word_lists
-from .splitting import split_text
-from .text import decode_lines, read_bytes
+from .splitting import split_lazily
+from .text import decode_text, read_bytes
 
-# %% ../../nbs/corpora/raw.ipynb #109acd1d
+# %% ../../nbs/corpora/raw.ipynb #95489a8c
 COLOUR_CODE = re.compile(r"\x1b\[[\d;]*[mK]")  # As `grep` and the like may put in a pipe
 
 
@@ -33,23 +33,25 @@ class RawSentence(NamedTuple):
 def from_text(text: str, name: str, is_tokenized: bool = False) -> list[RawSentence]:
     "The sentences of running text, or of lines that each hold one sentence's words."
     if is_tokenized:
-        sentences = [RawSentence(words) for line in text.split("\n") if (words := line.split())]
+        found = (RawSentence(words) for line in text.split("\n") if (words := line.split()))
     else:
-        sentences = [RawSentence(words, written) for written, words in split_text(text)]
+        found = (RawSentence(s.words, s.text) for s in split_lazily(text, MAX_WORDS + 1))
+    sentences = []
+    for number, sentence in enumerate(found, 1):
+        if len(sentence.words) > MAX_WORDS:
+            raise InputError(
+                f"{name}: sentence {number} ({' '.join(sentence.words[:5])[:60]} …) is longer "
+                f"than the limit of {MAX_WORDS} words; a blank line ends a sentence"
+            )
+        sentences.append(sentence)
     if not sentences:
         raise InputError(f"{name} is empty; it has no sentence")
-    for number, (words, _, _) in enumerate(sentences, 1):
-        if len(words) > MAX_WORDS:
-            raise InputError(
-                f"{name}: sentence {number} ({' '.join(words[:5])[:60]} …) is longer than the "
-                f"limit of {MAX_WORDS} words; a blank line ends a sentence"
-            )
     return sentences
 
 
 def from_bytes(data: bytes, name: str, is_tokenized: bool = False) -> list[RawSentence]:
     "The sentences of a file's content."
-    lines = decode_lines(data, name)
+    lines = decode_text(data, name).split("\n")
     if any(line.startswith("1\t") and line.count("\t") >= 7 for line in lines):
         return [RawSentence(s.words, s.text, s.id) for s in parse_treebank({name: data})]
     if nul := next((number for number, line in enumerate(lines, 1) if "\0" in line), None):

@@ -5,13 +5,13 @@
 # %% auto #0
 __all__ = ['SENSES', 'parse_conllulex', 'sentence_ids', 'parse_draft', 'parse_streusle_json']
 
-# %% ../../nbs/corpora/streusle.ipynb #c6188293
+# %% ../../nbs/corpora/streusle.ipynb #1398befd
 import re
 from collections.abc import Collection, Iterable, Iterator
 
 from ..core.errors import InputError
 from .tagged import TaggedSentence, tagged_rows
-from .text import decode_json, decode_lines, expecting
+from .text import decode_json, decode_lines, decode_text, expecting
 
 # %% ../../nbs/corpora/streusle.ipynb #01cc9828
 SENSES = ("role", "function")
@@ -76,11 +76,11 @@ def parse_draft(
     found = _draft_sentences(decode_lines(data, name), name, sense)
     return _with_targets((s for identifier, s in found if identifier not in held_out), name)
 
-# %% ../../nbs/corpora/streusle.ipynb #3071a0bb
+# %% ../../nbs/corpora/streusle.ipynb #a86b3dc2
 def parse_streusle_json(data: bytes, name: str, sense: str) -> list[TaggedSentence]:
     "The sentences of the JSON that STREUSLE's own converter writes."
     key, sentences = ("ss", "ss2")[SENSES.index(sense)], []
-    entries = decode_json("\n".join(decode_lines(data, name)), name)
+    entries = decode_json(decode_text(data, name), name)
     if not isinstance(entries, list):
         raise InputError(f"{name}: expected a list of sentences")
     for number, entry in enumerate(entries, 1):

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['Release', 'find_release', 'fetch_release', 'find_copy']
 
-# %% ../../nbs/corpora/ud.ipynb #53de9c92
+# %% ../../nbs/corpora/ud.ipynb #d64e8992
 import hashlib
 import json
 import os
@@ -17,8 +17,9 @@ from typing import Any, NamedTuple
 from ..core.downloads import download
 from ..core.errors import InputError
 from ..core.files import DATA_FOLDER, PathLike
+from .archives import read_files
 from .sources import Dataset, pick_file, plain_name
-from .text import read_files, unpacked
+from .text import unpacked
 
 # %% ../../nbs/corpora/ud.ipynb #cb86a3b9
 class Release(NamedTuple):
