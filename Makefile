@@ -2,8 +2,10 @@
 PYTHON ?= python3
 BIN := .venv/bin
 READY := .venv/.ready
+DATA := $(or $(SYNTAXPROBE_SHARED),../shared)/data
 
 .PHONY: demo lab test test-notebooks test-suite check verify bench docs export allennlp
+.PHONY: test-paper test-wheel test-git dist
 
 demo: $(READY)  ## Probe every layer of BERT-base on the sample treebank
 	$(BIN)/syntaxprobe demo
@@ -26,16 +28,35 @@ test-notebooks: $(READY)
 test-suite: $(READY)
 	$(BIN)/pytest --numprocesses 2 --dist loadfile
 
+# Without a folder of corpora, they are downloaded.
+test-paper: $(READY)  ## Run all of Swayamdipta et al.'s experiments at a tiny size
+	scratch=$$(mktemp -d) && trap 'rm -rf "$$scratch"' EXIT && \
+		SYNTAXPROBE_CACHE=$$scratch/cache $(BIN)/syntaxprobe reproduce shallow-syntax --preset tiny \
+		$(if $(wildcard $(DATA)),--data $(DATA)) --out $$scratch/run
+
+test-wheel: dist  ## Install the wheel in a new environment, and run demo, parse and chunk there
+	$(BIN)/python -m scripts.check_install dist/*.whl
+
+test-git: $(READY)  ## The same, installed from the last commit by its git+file:// URL
+	$(BIN)/python -m scripts.check_install "git+file://$(CURDIR)"
+
+dist: $(READY)  ## Build the sdist, and the wheel from it, in dist/; check what they hold
+	rm -rf dist
+	$(BIN)/python -m build --quiet
+	$(BIN)/python -m scripts.check_contents dist
+
 check: $(READY)  ## Lint, check types, and check that generated files match the notebooks
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
 	PATH="$(CURDIR)/$(BIN):$$PATH" bash .ci/check-generated
 
-verify: $(READY)  ## Check quality on real models and corpora
+verify: $(READY)  ## Check quality on real models and corpora, every moment of the faults, and an install
 	$(BIN)/pytest -m verify -s
+	$(MAKE) --no-print-directory test-git
 
 bench: $(READY) allennlp  ## Measure speed and memory; run it on a quiet machine
+	$(BIN)/python -m benchmarks.startup
 	$(BIN)/python -m benchmarks.probing
 	$(BIN)/python -m benchmarks.explorer
 	$(BIN)/python -m benchmarks.drawing
@@ -46,6 +67,7 @@ bench: $(READY) allennlp  ## Measure speed and memory; run it on a quiet machine
 	$(BIN)/python -m benchmarks.reading
 	$(BIN)/python -m benchmarks.chunking
 	$(BIN)/python -m benchmarks.pretraining
+	$(BIN)/python -m benchmarks.scaling
 
 export: $(READY)  ## Write syntaxprobe/ and README.md from the notebooks
 	PATH="$(CURDIR)/$(BIN):$$PATH" bash .ci/generate
@@ -57,7 +79,7 @@ allennlp:  ## Build .venv-allennlp, for ELMo's second back end; it needs Python 
 	@bash .ci/build-allennlp
 
 # seqeval has no wheel, and an older pip builds it only when told --use-pep517.
-$(READY): settings.ini pyproject.toml constraints.txt
+$(READY): settings.ini setup.py pyproject.toml constraints.txt
 	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("Python 3.11 or later is needed: make PYTHON=python3.11")'
 	test -x $(BIN)/pip || $(PYTHON) -m venv .venv
 	$(BIN)/pip install --quiet --use-pep517 --constraint constraints.txt --editable '.[dev]'
