@@ -1,19 +1,86 @@
 """Files that earlier releases wrote still open. Never regenerate tests/stored: add to it."""
 
+import ast
+import json
 import shutil
+from importlib import import_module
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
+from safetensors import safe_open
 from toy_encoder import CORPUS, ToyEncoder, expected
+from toy_stream import STREAM, RunningCount
 from toy_treebank import toy_treebank
 
 import syntaxprobe as sp
+from syntaxprobe.core.files import load_arrays
+from syntaxprobe.corpora.tagged import write_tagged
+from syntaxprobe.experiments.kinds import CLASSES
 from syntaxprobe.experiments.shipped import shipped_results
+from syntaxprobe.msync import texts
+from syntaxprobe.msync.batches import chunk_labels, number_tags
 from syntaxprobe.probes.structural import StructuralProbe
 
 STORED = Path(__file__).parent / "stored"
+PACKAGE = Path(sp.__file__).parent
+
+
+def stored_headers():
+    texts = [path.read_bytes() for path in STORED.rglob("*.json")]
+    for path in [*STORED.rglob("*.safetensors"), *STORED.rglob("*.state")]:
+        with safe_open(path, "numpy") as file:
+            texts.append(file.metadata()["syntaxprobe"])
+    return [header for header in map(json.loads, texts) if "format" in header]
+
+
+def descendants(base):
+    return [base, *(kin for child in base.__subclasses__() for kin in descendants(child))]
+
+
+def stamps(tree):
+    """For each call that writes a format: the class that it is in, its kind and its version."""
+    for statement in tree.body:
+        owner = statement.name if isinstance(statement, ast.ClassDef) else None
+        for call in (node for node in ast.walk(statement) if isinstance(node, ast.Call)):
+            first = {"stamp": 0, "save_arrays": 1}.get(ast.unparse(call.func).split(".")[-1])
+            if first is not None:
+                yield owner, *map(ast.unparse, call.args[first : first + 2])
+
+
+def module_at(path):
+    return import_module(f"syntaxprobe.{path.parent.name}.{path.stem}")
+
+
+def writable_formats():
+    """The kind and newest version of all that the source stamps."""
+    formats = set()
+    for path in set(PACKAGE.glob("*/*.py")) - {PACKAGE / "core" / "files.py"}:
+        for owner, kind, version in stamps(ast.parse(path.read_text("utf-8"))):
+            names = vars(module_at(path))
+            if "self." not in kind + version:
+                formats.add((eval(kind, names), eval(version, names)))
+                continue
+            for sibling in path.parent.glob("*.py"):  # Defines the classes that inherit the call
+                module_at(sibling)
+            for model in filter(lambda kin: hasattr(kin, "kind"), descendants(names[owner])):
+                formats.add((eval(kind, names, {"self": model}), model.format_version))
+    return formats
+
+
+def test_every_version_of_every_format_has_an_example():
+    wanted = {
+        (f"syntaxprobe.{kind}", version)
+        for kind, newest in writable_formats()
+        for version in range(1, newest + 1)
+    }
+    assert wanted == {(header["format"], header["version"]) for header in stored_headers()}
+
+
+def test_every_class_of_probe_has_an_example():
+    kinds = {header.get("probe", header).get("kind") for header in stored_headers()}
+    assert {CLASSES[kind] for kind in kinds - {None}} == set(CLASSES.values())
 
 
 def test_probe_version_1():
@@ -84,3 +151,64 @@ def test_results_version_2():
     assert own.cell("upos").units["test"].tolist() == [number // 2 for number in range(24)]
     [found] = sp.compare(own, "position").query("metric == 'accuracy'")["a"]
     assert found == own.cell("upos").values["test"]["accuracy"]
+
+
+def test_chunker_report_version_1(tmp_path):
+    """Only other programs read it, so what must hold is that a report still has its fields."""
+    report = json.loads((STORED / "chunker-1" / "report.json").read_bytes())
+    chunker, words = sp.load_tagger(STORED / "chunker-1"), ["hares", "often", "run"]
+    assert chunker.fingerprint() == report["chunker"]
+    tags = ["B-NP", "B-ADVP", "B-VP"]
+    assert chunker.predict([words]) == [tags]
+
+    for split in ("train", "dev", "test"):
+        write_tagged(tmp_path / "conll" / f"{split}.txt", [sp.TaggedSentence(words, tags)])
+    sp.train_chunker(out := tmp_path / "out", tmp_path / "conll", epochs=1)
+    today = json.loads((out / "report.json").read_bytes())
+    for name, field in report.items():
+        assert type(today[name]) is type(field)
+        assert not isinstance(field, dict) or set(field) <= set(today[name])
+    tables = [pd.read_csv(folder / "types.csv") for folder in (STORED / "chunker-1", out)]
+    assert set(tables[0]) <= set(tables[1])
+
+
+def test_cached_text_version_1(cache, monkeypatch):
+    shutil.copytree(STORED / "texts-1", cache)
+    chunker, file = sp.load_tagger(STORED / "chunker-1"), STORED / "pretraining-1" / "text.txt"
+    monkeypatch.delattr(texts, "_save")
+    text = texts.Text([file], "lines")
+    assert list(text.sentences(0)) == [line.split() for line in file.read_text().splitlines()]
+    assert text.counts.tolist() == [6, 6, 3, 6, 3, 3, 3]
+    tags = number_tags([["B-NP", "B-ADVP", "B-VP"]] * 6, chunk_labels(chunker))
+    assert text.tags(0, chunker).tolist() == tags.tolist()
+
+
+def test_softmax_version_1():
+    _, arrays = load_arrays(STORED / "softmax-1.safetensors", "softmax", 1)
+    vocabulary = texts.Vocabulary(texts.Text([STORED / "pretraining-1" / "text.txt"], "lines"))
+    assert json.loads(arrays["words"].tobytes()) == vocabulary.words
+    assert arrays["table"].shape == (8, 17)
+    assert arrays["table"][0, :2] == pytest.approx([-0.11802759, -0.39351988])
+
+
+def test_the_state_of_a_stream_version_1(cache):
+    """It was stopped after the first of its two segments."""
+    shutil.copytree(STORED / "stream-1", cache)
+    vectors = (encoder := RunningCount()).embed(STREAM, 0)
+    assert [rows[-1, 0] for rows in vectors] == [0, 1, 2, 3] and encoder.asked == STREAM[3:]
+
+
+def test_reproduction_version_1():
+    stored = sp.load_reproduction(STORED / "reproduction-1")
+    [row], [example] = stored.rows, stored.examples
+    assert stored.statement == "A toy treebank stands in." and list(example.heads) == [
+        0,
+        1,
+        1,
+        1,
+        1,
+    ]
+    assert (row.name, row.model, row.layer, row.rank) == ("BERTBASE7", "toy", 1, 4)
+    assert row.predictions["distance"][0][0, 1] == pytest.approx(0.9070538)
+    assert row.predictions["depth"][0][0] == pytest.approx(1.0451831)
+    assert stored.table().loc["BERTBASE7"].iloc[0, :2].tolist() == ["34.2", "0.552"]
