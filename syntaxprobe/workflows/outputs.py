@@ -5,10 +5,12 @@
 # %% auto #0
 __all__ = ['write_transfer', 'write_outputs']
 
-# %% ../../nbs/workflows/outputs.ipynb #9b62b0a8
+# %% ../../nbs/workflows/outputs.ipynb #1a2e20e8
 import re
 from collections.abc import Iterator
 from pathlib import Path
+
+import pandas as pd
 
 from ..core.files import PathLike, write_file
 from ..core.locks import locked
@@ -19,13 +21,17 @@ from ..viz.figures import save_figure
 from ..viz.report import write_report
 from ..viz.transfer import plot_transfer
 
-# %% ../../nbs/workflows/outputs.ipynb #57417318
+# %% ../../nbs/workflows/outputs.ipynb #a400efa1
+def _suffix(name: str, among: "pd.Series[str]") -> str:
+    "What tells a file from those of the other names, if there are any."
+    return "-" + re.sub(r"[^\w.@-]+", "--", name) if among.nunique() > 1 else ""
+
+
 def _parts(results: Results) -> Iterator[tuple[str, str, Results]]:
     "For each model and kind of probe: the kind, a name for its files, and its results."
     best = results.best()
     for model, kind in dict.fromkeys(zip(best["model"], best["probe"])):
-        suffix = "-" + re.sub(r"[^\w.@-]+", "--", model) if best["model"].nunique() > 1 else ""
-        yield kind, kind + suffix, results.select(model=model, probe=kind)
+        yield kind, kind + _suffix(model, best["model"]), results.select(model=model, probe=kind)
 
 
 def write_transfer(results: Results, out: PathLike) -> list[Path]:
@@ -51,6 +57,8 @@ def write_outputs(results: Results, out: PathLike) -> list[Path]:
             save_figure(plot_ranks(results), folder / "ranks.png")
             written.append(folder / "ranks.png")
         for kind, name, part in _parts(results):
-            written.append(folder / f"best-{name}.safetensors")
-            part.probe(kind).save(written[-1])
+            corpora = part.best()["corpus"]  # One task may have been run on several.
+            for corpus in corpora.unique():
+                written.append(folder / f"best-{name}{_suffix(corpus, corpora)}.safetensors")
+                part.probe(kind, corpus=corpus).save(written[-1])
     return written
