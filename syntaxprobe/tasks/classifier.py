@@ -52,7 +52,7 @@ class ClassifyingNetwork(TaskNetwork):
         "The likeliest label of some sentences."
         return [self.labels[number] for number in self(corpus, indices).argmax(dim=-1).tolist()]
 
-# %% ../../nbs/tasks/classifier.ipynb #66a854be
+# %% ../../nbs/tasks/classifier.ipynb #9c338d72
 class Classifier(TaskModel[LabelledSentence, str, ClassifyingNetwork]):
     "A biattentive classifier of sentences, over words, a frozen encoder's layers and given tags."
 
@@ -66,13 +66,14 @@ class Classifier(TaskModel[LabelledSentence, str, ClassifyingNetwork]):
         words: int = 100,  # The width of trained word vectors; 0 for none
         word_vectors: PathLike | None = None,  # A file of GloVe's format, in place of `words`
         tune_vectors: bool = False,  # Whether training may change that file's vectors
-        hidden: int = 100,  # The width of the ReLU layer, and of each direction of the LSTMs
-        maxout: int = 100,  # The width of the first maxout layer, and twice that of the second
+        kept_vectors: int = 100_000,  # How many to keep from the file's top, for words yet unseen
+        hidden: int = 64,  # The width of the ReLU layer, and of each direction of the LSTMs
+        maxout: int = 128,  # The width of the first maxout layer, and twice that of the second
         dropout: float = 0.4,  # On the inputs
         epochs: int = 10,
         patience: int | None = None,  # Stop after so many epochs without a gain
         batch_size: int | None = None,  # In sentences; by default as many as make 512 words
-        rate: float = 2e-3,  # Adam's highest learning rate
+        rate: float = 3e-3,  # Adam's highest learning rate
         schedule: str = "decay",  # Or "constant", or "halving" after each epoch without a gain
         average: bool = True,  # Whether to keep a moving average of the weights
         seed: int = 0,
@@ -84,6 +85,7 @@ class Classifier(TaskModel[LabelledSentence, str, ClassifyingNetwork]):
             words=words,
             word_vectors=word_vectors,
             tune_vectors=tune_vectors,
+            kept_vectors=kept_vectors,
             hidden=hidden,
             dropout=dropout,
             epochs=epochs,
