@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['ArrayEncoder', 'from_vectors']
 
-# %% ../../nbs/encoders/arrays.ipynb #801c0c2d
+# %% ../../nbs/encoders/arrays.ipynb #77258104
 from collections.abc import Iterable, Mapping
 from typing import Any
 
@@ -13,7 +13,7 @@ import numpy as np
 
 from ..core.errors import InputError, check_integer
 from ..corpora.sentences import Sentences, word_lists
-from ..corpora.treebanks import Treebank
+from ..corpora.splits import Splits
 from .protocol import check_layer
 from .vectors import Source, Vectors, as_vectors, to_array
 
@@ -47,10 +47,10 @@ class ArrayEncoder:
         source = Source(self.name, int(layer))
         return Vectors(stored.rows, stored.lengths[found], stored.starts[found], source)
 
-# %% ../../nbs/encoders/arrays.ipynb #e31100c2
+# %% ../../nbs/encoders/arrays.ipynb #c9c83894
 def from_vectors(
     vectors: Iterable[Any] | Mapping[str, Iterable[Any]],  # An array a sentence, or those by split
-    sentences: Sentences | Treebank,
+    sentences: Sentences | Splits[Any],
     *,
     name: str = "vectors",
     first_layer: int = 0,  # The number of the arrays' first, or only, layer
@@ -59,7 +59,7 @@ def from_vectors(
 
     With a treebank, give `{"train": ..., "dev": ..., "test": ...}`, or the three joined in order.
     """
-    splits = sentences.splits if isinstance(sentences, Treebank) else {"": sentences}
+    splits = sentences.splits if isinstance(sentences, Splits) else {"": sentences}
     corpora = [word_lists(corpus) for corpus in splits.values()]
     if isinstance(vectors, Mapping):
         if set(vectors) != set(splits):

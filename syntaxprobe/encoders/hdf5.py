@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['HDF5Encoder', 'from_hdf5']
 
-# %% ../../nbs/encoders/hdf5.ipynb #706fba0e
+# %% ../../nbs/encoders/hdf5.ipynb #111260c6
 import os
 import re
 from collections.abc import Iterator, Mapping, Sequence
@@ -20,7 +20,7 @@ from ..core.files import Array, PathLike
 from ..core.progress import progress_bar
 from ..core.rows import new_rows
 from ..corpora.sentences import Sentences, word_lists
-from ..corpora.treebanks import Treebank
+from ..corpora.splits import Splits
 from .arrays import ArrayEncoder
 from .layouts import Layout, find_layout, open_hdf5
 from .protocol import check_layer
@@ -108,7 +108,7 @@ class HDF5Encoder(ArrayEncoder):
     def __repr__(self) -> str:
         return f"<Encoder {self.name}, layers {self.layers[0]} to {self.layers[-1]}>"
 
-# %% ../../nbs/encoders/hdf5.ipynb #4f2289e0
+# %% ../../nbs/encoders/hdf5.ipynb #261709df
 def _name_after(path: Path) -> str:
     "`raw.elmo` for `raw.train.elmo.hdf5`, so that all splits' files give one name."
     name = re.sub(r"(^|[-_.])(train|dev|test)(?=$|[-_.])", "", path.stem).strip("-_.")
@@ -117,7 +117,7 @@ def _name_after(path: Path) -> str:
 
 def from_hdf5(
     files: PathLike | Mapping[str, PathLike],  # One file, or one for each split of a treebank
-    sentences: Sentences | Treebank,
+    sentences: Sentences | Splits[Any],
     *,
     name: str | None = None,  # What results call it
     first_layer: int | None = None,  # Our number for the files' first, or only, layer
@@ -139,7 +139,7 @@ def from_hdf5(
 
     if first_layer is not None:
         first_layer = check_integer("first_layer", first_layer, minimum=0)
-    splits = sentences.splits if isinstance(sentences, Treebank) else {"": sentences}
+    splits = sentences.splits if isinstance(sentences, Splits) else {"": sentences}
     paths = files if isinstance(files, Mapping) else {"": files}
     if set(paths) != set(splits) or not all(
         isinstance(p, str | os.PathLike) for p in paths.values()

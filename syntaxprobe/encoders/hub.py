@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['load_tokenizer', 'load_model', 'resolved_revision']
 
-# %% ../../nbs/encoders/hub.ipynb #10526925
+# %% ../../nbs/encoders/hub.ipynb #30980a68
 import shutil
 import tempfile
 import weakref
@@ -15,6 +15,7 @@ from pathlib import Path
 from typing import Any
 
 from huggingface_hub import try_to_load_from_cache
+from torch import nn
 from transformers import AutoModel, AutoTokenizer
 from transformers.utils import logging
 
@@ -24,7 +25,7 @@ from ..core.rows import scratch_folder
 from .placement import check_dtype, placement_options
 from .transformer import Transformer
 
-# %% ../../nbs/encoders/hub.ipynb #a0543239
+# %% ../../nbs/encoders/hub.ipynb #74482195
 @contextmanager
 def _loading(what: str) -> Iterator[None]:
     verbosity = logging.get_verbosity()
@@ -81,8 +82,11 @@ def load_model(
         transformer = Transformer(model, padding_id=0)
         if placement:
             weakref.finalize(transformer.module, cleanup.pop_all().close)
+            if isinstance(getattr(transformer.module, "pooler", None), nn.Module):
+                # It is of no use to us, and cannot be read from a checkpoint that lacks it.
+                transformer.module.pooler = nn.Identity()
     state, used = model.state_dict(keep_vars=True), set(map(id, transformer.tensors().values()))
-    if missing := sorted(key for key in report["missing_keys"] if id(state[key]) in used):
+    if missing := sorted(key for key in report["missing_keys"] if id(state.get(key)) in used):
         raise InputError(
             f"{name} lacks {len(missing)} of its model's weights, such as {missing[0]}"
         )

@@ -5,10 +5,10 @@
 # %% auto #0
 __all__ = ['check_fit', 'LinearProbe']
 
-# %% ../../nbs/probes/linear.ipynb #295a84ef
+# %% ../../nbs/probes/linear.ipynb #01daade0
 import math
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import islice
 from typing import Any, Self
 
@@ -19,13 +19,15 @@ from torch import Tensor
 from ..core.devices import choose_device
 from ..core.errors import InputError
 from ..core.files import Array
+from ..core.memory import check_working_memory
 from ..encoders.vectors import Vectors, as_vectors
 from ..metrics.pooling import REPORTED, pool
 from ..metrics.structural import SentenceScores
 from syntaxprobe.probes.affine import (
+    SAMPLE,
     Affine,
     Words,
-    apply,
+    apply_in_blocks,
     fit_as_published,
     fit_quickly,
     tilt_to_best_f1,
@@ -40,8 +42,9 @@ from syntaxprobe.probes.labels import (
     sentence_sums,
     word_labels,
 )
+from .streaming import on_device
 
-# %% ../../nbs/probes/linear.ipynb #84379db6
+# %% ../../nbs/probes/linear.ipynb #28de050a
 def check_fit(vectors: Vectors, gold: Labels) -> None:
     "Refuse vectors that are not one for each word."
     if len(vectors) != len(gold):
@@ -91,6 +94,10 @@ class LinearProbe(Probe):
             raise InputError(f"the label {self.positive!r} is not in the training set")
         if self.metric == "span_f1":
             score_labels(gold, gold, self.metric)  # Refuses tags that mark no spans.
+        # The largest steps are the sample that gives the scale, and a block's outputs.
+        count = int(given.lengths.sum())
+        step = 8 * given.width * min(count, SAMPLE) + 32 * len(classes) * (given.width + 1024)
+        check_working_memory(f"training on vectors {given.width:,} wide", step, count)
         words, held_out = self._words(given, gold, classes), None
         if dev is not None:
             dev_vectors, dev_gold = self._read(*dev, "dev set")
@@ -98,7 +105,8 @@ class LinearProbe(Probe):
             held_out = self._words(dev_vectors, dev_gold, classes)
 
         def dev_error(affine: Affine) -> float:
-            scores = self._score(self._outputs(affine, dev_vectors), dev_gold, classes)
+            answers = _answers(self._outputs(affine, dev_vectors), classes)
+            scores = self._score(answers, dev_gold)
             [best] = pool(REPORTED[self.metric][:1], scores).values()
             return 1 - (0 if math.isnan(best) else best)
 
@@ -127,7 +135,7 @@ class LinearProbe(Probe):
         self._check_fitted()
         if not (given := as_vectors(vectors)):
             return []
-        return _decide(self._trained_outputs(given), given.lengths, self.labels_)
+        return _by_sentence(_answers(self._trained_outputs(given), self.labels_), given.lengths)
 
     def evaluate(
         self, vectors: Iterable[Any], sentences: Sequence[Any], punctuation: str = "upos"
@@ -142,13 +150,19 @@ class LinearProbe(Probe):
         self._check_fitted()
         given, gold = self._read(vectors, sentences, "sentences to score")
         outputs = self._trained_outputs(given)
-        scores = self._score(outputs, gold, self.labels_)
-        if self.labels_:
-            targets = _targets(gold, self.labels_)
-            chosen = outputs.log_softmax(dim=1)[_is_labelled(gold), targets].double().numpy()
-            nats = np.where(targets < 0, math.log(self.unseen_), chosen + math.log1p(-self.unseen_))
-            scores["bits"] = sentence_sums(gold, -nats / math.log(2))
-        return scores
+        if not self.labels_:
+            return self._score(_answers(outputs, []), gold)
+        is_labelled, answers = _is_labelled(gold), []
+        targets, nats = np.full(len(is_labelled), -1), np.empty(len(is_labelled))
+        targets[is_labelled] = _targets(gold, self.labels_)
+        for span, block in outputs:
+            answers += _answers([(span, block)], self.labels_)
+            nats[span] = block.log_softmax(dim=1).numpy()[np.arange(len(block)), targets[span]]
+        nats += math.log1p(-self.unseen_)
+        nats[targets < 0] = math.log(self.unseen_)
+        bits = sentence_sums(gold, -nats[is_labelled] / math.log(2))
+        del targets, nats
+        return self._score(answers, gold) | {"bits": bits}
 
     def arrays(self) -> dict[str, Array]:
         return {"matrix": self.matrix_, "bias": self.bias_}
@@ -174,20 +188,23 @@ class LinearProbe(Probe):
         if classes:
             numbers, targets = numbers[targets >= 0], targets[targets >= 0]
         device = choose_device(self.device)
-        return Words(*(torch.from_numpy(a).to(device) for a in (vectors.rows, numbers, targets)))
+        columns = (torch.from_numpy(array).to(device) for array in (numbers, targets))
+        return Words(on_device(vectors.rows, device), *columns)
 
-    def _outputs(self, affine: Affine, vectors: Vectors) -> Tensor:
-        arrays = (vectors.rows, vectors.row_numbers())
-        return apply(affine, *(torch.from_numpy(a).to(affine.bias.device) for a in arrays)).cpu()
+    def _outputs(self, affine: Affine, vectors: Vectors) -> Iterator[tuple[slice, Tensor]]:
+        device = affine.bias.device
+        rows, numbers = on_device(vectors.rows, device), torch.from_numpy(vectors.row_numbers())
+        for span, block in apply_in_blocks(affine, rows, numbers.to(device)):
+            yield span, block.cpu()
 
-    def _trained_outputs(self, vectors: Vectors) -> Tensor:
+    def _trained_outputs(self, vectors: Vectors) -> Iterator[tuple[slice, Tensor]]:
         check_origin(vectors, self.matrix_.shape[1], self.source_)
         device = choose_device(self.device)
         affine = Affine(*(torch.tensor(a, device=device) for a in (self.matrix_, self.bias_)))
         return self._outputs(affine, vectors)
 
-    def _score(self, outputs: Tensor, gold: Labels, classes: list[Any]) -> SentenceScores:
-        predicted = _decide(outputs, map(len, gold), classes)
+    def _score(self, answers: list[Any], gold: Labels) -> SentenceScores:
+        predicted = _by_sentence(answers, map(len, gold))
         return score_labels(gold, predicted, self.metric, self.positive)
 
 
@@ -203,9 +220,12 @@ def _targets(gold: Labels, classes: list[Any]) -> Array:
     return np.array([numbers.get(label, -1) for label in present(gold)], dtype=np.int64)
 
 
-def _decide(outputs: Tensor, lengths: Iterable[int], classes: list[Any]) -> Labels:
+def _answers(outputs: Iterable[tuple[slice, Tensor]], classes: list[Any]) -> list[Any]:
     if classes:
-        answers = iter([classes[number] for number in outputs.argmax(dim=1).tolist()])
-    else:
-        answers = iter(outputs[:, 0].tolist())
-    return [list(islice(answers, length)) for length in lengths]
+        return [classes[number] for _, block in outputs for number in block.argmax(dim=1).tolist()]
+    return [value for _, block in outputs for value in block[:, 0].tolist()]
+
+
+def _by_sentence(answers: list[Any], lengths: Iterable[int]) -> Labels:
+    rest = iter(answers)
+    return [list(islice(rest, length)) for length in lengths]
