@@ -90,7 +90,9 @@ def test_the_explorer_shows_every_probe_and_metric(results):
         if row.metric != "control_accuracy":
             explorer.choose(probe=row.probe, metric=row.metric)
             panes = [explorer._scores, explorer._sentences.pane, explorer._breakdown.pane]
-            assert all("<svg" in pane.value and "alert" not in pane.value for pane in panes)
+            sentence = "labels correct" if row.probe == "relation" else "<svg"
+            for pane, wanted in zip(panes, ["<svg", sentence, "<svg"]):
+                assert wanted in pane.value and "alert" not in pane.value
             assert explorer._selection.chart("layer").curves[0].mean[0] in (
                 pytest.approx(row.value),
                 pytest.approx(100 * row.value),

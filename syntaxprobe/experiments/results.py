@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['Results', 'load_results']
 
-# %% ../../nbs/experiments/results.ipynb #669f76fc
+# %% ../../nbs/experiments/results.ipynb #ab270065
 import html
 from collections.abc import Iterable
 from dataclasses import replace
@@ -18,18 +18,18 @@ from ..core.errors import InputError, check_choice
 from syntaxprobe.core.files import (
     PathLike,
     fingerprint,
-    make_folder,
     read_stamped,
     stamp,
     write_file,
 )
+from ..core.locks import locked
 from ..corpora.text import read_bytes
 from .cells import Cell, load_cell, save_cell
 from .readable import caption, printed_tables, readable_tables
 from .selection import best_cells, select_cells, subjects
 from .tables import best_rows, check_tags, tidy_table, transfer_matrix
 
-# %% ../../nbs/experiments/results.ipynb #15bbe620
+# %% ../../nbs/experiments/results.ipynb #2be1d698
 _FORMAT_VERSION = 2  # Version 1 had no intervals, controls or transfer.
 _FIRST_COLUMNS = ("length", "correct", "total")
 
@@ -121,7 +121,11 @@ class Results:
         table_only: bool = False,  # Leave out the probes and the sentences' scores
     ) -> None:
         "Write `results.csv`, and all that `load_results` needs."
-        folder, entries = make_folder(path), []
+        with locked(path) as folder:  # Or two writers might each leave one of the files.
+            self._write(folder, table_only)
+
+    def _write(self, folder: Path, table_only: bool) -> None:
+        entries = []
         records = {fingerprint(cell.record): cell.record for cell in self.cells}
         for cell in self.cells:
             entry = {name: getattr(cell, name) for name in ("key", "tags", "margins", "resampled")}

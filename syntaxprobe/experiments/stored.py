@@ -5,7 +5,8 @@
 # %% auto #0
 __all__ = ['write_params', 'load_probe']
 
-# %% ../../nbs/experiments/stored.ipynb #bbb76eef
+# %% ../../nbs/experiments/stored.ipynb #f74bf23f
+import io
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -13,13 +14,13 @@ from typing import Any
 import torch
 
 from ..core.errors import InputError, check_choice, warn
-from ..core.files import Array, PathLike, replacing
+from ..core.files import Array, PathLike, write_file
 from .configs import TASKS, ConfigFile
 from .kinds import CLASSES, restore
 from ..probes.base import read_probe_file
 from ..probes.structural import PROBES, StructuralProbe
 
-# %% ../../nbs/experiments/stored.ipynb #0962a4cd
+# %% ../../nbs/experiments/stored.ipynb #bee82451
 def _read_params(file: Path) -> Array:
     try:
         state = torch.load(file, map_location="cpu", weights_only=True)
@@ -41,9 +42,9 @@ def _read_params(file: Path) -> Array:
 def write_params(probe: StructuralProbe, path: PathLike) -> None:
     "Write a probe's matrix as the 2019 code does."
     state = {"proj": torch.tensor(probe.matrix_).T.contiguous()}
-    with replacing(path) as partial:
-        # PyTorch of that time cannot read today's zip container.
-        torch.save(state, partial, _use_new_zipfile_serialization=False)
+    # PyTorch of that time cannot read today's zip container.
+    torch.save(state, buffer := io.BytesIO(), _use_new_zipfile_serialization=False)
+    write_file(path, buffer.getvalue())
 
 # %% ../../nbs/experiments/stored.ipynb #773bf7ce
 def _descriptions(folder: Path) -> list[dict[str, Any]]:

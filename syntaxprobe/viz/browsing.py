@@ -5,22 +5,26 @@
 # %% auto #0
 __all__ = ['list_sentences']
 
-# %% ../../nbs/viz/browsing.ipynb #6550ffc9
+# %% ../../nbs/viz/browsing.ipynb #fd7f2d43
 from collections.abc import Sequence
 
 import numpy as np
 
-from ..corpora.sentences import Sentence
+from ..corpora.sentences import HasWords
 from ..metrics.pooling import DEFINITIONS
 from ..metrics.structural import SentenceScores
 from .views import visible
 
-# %% ../../nbs/viz/browsing.ipynb #b2fd8c1f
+# %% ../../nbs/viz/browsing.ipynb #27d34612
 _LONGEST_LABEL = 110
 
 
 def _ranking(scores: SentenceScores, metric: str) -> list[tuple[int, str]]:
     "Each sentence's index and verdict, worst first."
+    if metric == "pearson":  # The sums are about one centre, so this is the squared error.
+        squares = (scores["sum_xx"] - 2 * scores["sum_xy"] + scores["sum_yy"]).clip(min=0)
+        errors = np.sqrt(squares / scores["total"])
+        return [(int(i), f"off by {errors[i]:.2f}") for i in np.argsort(-squares, kind="stable")]
     is_of_words = metric in ("las", "uas", "label_accuracy")
     right, total = DEFINITIONS[metric if is_of_words else "accuracy"].terms(scores)
     wrong, spearman = total - right, scores.get("spearman", np.zeros(len(total)))
@@ -34,7 +38,7 @@ def _ranking(scores: SentenceScores, metric: str) -> list[tuple[int, str]]:
 
 
 def list_sentences(
-    corpus: Sequence[Sentence],
+    corpus: Sequence[HasWords],
     query: str = "",  # Text to find, in either case, in the words, the original text or the id
     scores: SentenceScores | None = None,  # Given these, the worst come first
     metric: str = "uuas",
@@ -45,7 +49,8 @@ def list_sentences(
     for index, verdict in order:
         sentence = corpus[index]
         words = " ".join(sentence.words)
-        if any(wanted in (part or "").casefold() for part in (words, sentence.text, sentence.id)):
+        parts = words, getattr(sentence, "text", None), getattr(sentence, "id", None)
+        if any(wanted in (part or "").casefold() for part in parts):
             shown = visible(words[:_LONGEST_LABEL]) + "…" * (len(words) > _LONGEST_LABEL)
             listed.append((f"{index + 1}. {f'[{verdict}] ' if verdict else ''}{shown}", index))
     return listed

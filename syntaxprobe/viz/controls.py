@@ -71,15 +71,15 @@ def offer(widget: Any, options: Sequence[Any], wanted: Any) -> None:
     values = [option[1] if isinstance(option, tuple) else option for option in options]
     widget.value = wanted if wanted in values else next(iter(values), None)
 
-# %% ../../nbs/viz/controls.ipynb #07feb4ba
+# %% ../../nbs/viz/controls.ipynb #50f61419
 class PickControls:
     "A model, a layer and a rank. An optional row starts with no model."
 
     def __init__(self, runs: Mapping[str, Run], colour: str, is_optional: bool = False) -> None:
-        self._runs, self._shown = runs, ""
-        names = [("Compare with…", "")] * is_optional + [(visible(name), name) for name in runs]
+        self._is_optional = is_optional
+        self._shown: Run | None = None
         style = {"description_width": "initial", "handle_color": colour}
-        self.model = widgets.Dropdown(options=names, tooltip="Model", layout=stretch(210, 0))
+        self.model = widgets.Dropdown(tooltip="Model", layout=stretch(210, 0))
         self.layer = widgets.IntSlider(description="Layer", style=style, layout=stretch(230, 3))
         self.rank = widgets.SelectionSlider(
             options=[1], description="Rank", style=style, layout=stretch(190, 2)
@@ -90,15 +90,21 @@ class PickControls:
         self.layer.add_class("syntaxprobe-layer")
         self.inputs = [self.model, self.layer, self.rank]
         self.widget = row(self.model, self.play, self.layer, self.rank)
+        self.offer_runs(runs)
+
+    def offer_runs(self, runs: Mapping[str, Run]) -> None:
+        "Change the runs to pick from, keeping the model if it is among them."
+        self._runs, names = runs, [(visible(name), name) for name in runs]
+        offer(self.model, [("Compare with…", "")] * self._is_optional + names, self.model.value)
 
     def pick(self) -> Pick | None:
-        "Fit the sliders to the model, and read them. A new model starts at its best layer."
+        "Fit the sliders to the model, and read them. A new run starts at its best layer."
         for widget in (self.play, self.layer, self.rank):
             show(widget, self.model.value)
-        is_new, self._shown = self.model.value != self._shown, self.model.value
-        if not self.model.value:
+        run = self._runs.get(self.model.value)
+        is_new, self._shown = run is not self._shown, run
+        if run is None:
             return None
-        run = self._runs[self.model.value]
         _, layer, rank = first_pick(run) if is_new else (run, self.layer.value, self.rank.value)
         if (self.layer.min, self.layer.max) != (run.layers[0], run.layers[-1]):
             self.layer.min = 0  # Or the new maximum might be below the old minimum

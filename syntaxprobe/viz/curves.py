@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['run_style', 'draw_chart', 'add_legend', 'add_title', 'plot_layers', 'plot_ranks']
 
-# %% ../../nbs/viz/curves.ipynb #441e9e76
+# %% ../../nbs/viz/curves.ipynb #62184b50
 import math
 import re
 from collections.abc import Sequence
@@ -19,10 +19,19 @@ from matplotlib.ticker import MaxNLocator
 from ..core.errors import InputError, check_choice
 from ..experiments.results import Results
 from ..experiments.tables import METRIC_NAMES, condition_columns
-from .charts import AXIS_LABELS, PROBE_NAMES, Chart, band_note, run_name, table_chart
+from syntaxprobe.viz.charts import (
+    AXIS_LABELS,
+    PROBE_NAMES,
+    Chart,
+    band_note,
+    format_value,
+    probe_names,
+    run_name,
+    table_chart,
+)
 from .figures import COLOURS, GREY, MARKERS, as_typed, new_figure, tidy_axes
 
-# %% ../../nbs/viz/curves.ipynb #b2fb9f7e
+# %% ../../nbs/viz/curves.ipynb #5ef75b1c
 _DASHES = ("--", ":", "-.", (0, (6, 2, 1, 2, 1, 2)))
 _CONTROL_DASHES = {"random": (0, (3, 1.5)), "task": (0, (1, 1.5))}
 _CONTROL_MARKERS = {"task": "x"}
@@ -45,9 +54,9 @@ def draw_chart(
 ) -> None:
     "Draw baselines as level lines, and models and their controls as curves."
     charts = [*figure_charts, chart]
-    dashes = dict(zip(dict.fromkeys(name for c in charts for name in c.levels), cycle(_DASHES)))
+    dashes = dict(zip(dict.fromkeys(n for c in charts for n in c.drawn_levels), cycle(_DASHES)))
     runs = list(dict.fromkeys(line.run for c in charts for line in c.curves))
-    for name, level in chart.levels.items():
+    for name, level in chart.drawn_levels.items():
         axes.axhline(level.mean, color=GREY, ls=dashes[name], linewidth=1.2, label=as_typed(name))
         if level.low < level.high:
             axes.axhspan(level.low, level.high, color=GREY, alpha=0.1, linewidth=0)
@@ -64,6 +73,12 @@ def draw_chart(
             place = line.current, line.mean[line.x.index(line.current)]
             axes.scatter(*place, s=130, facecolors="none", edgecolors=colour, linewidths=1.5)
     axes.use_sticky_edges = False  # Or a baseline's band would touch the axis
+    if below := [name for name in chart.levels if name not in chart.drawn_levels]:
+        values = (f"{name} {format_value(chart.metric, chart.levels[name].mean)}" for name in below)
+        style = {"color": GREY, "fontsize": 8, "ha": "right", "va": "bottom"}
+        axes.text(0.99, 0.01, as_typed(f"↓ {', '.join(values)}"), transform=axes.transAxes, **style)
+        low, high = axes.get_ylim()
+        axes.set_ylim(low - 0.07 * (high - low), high)
     points = sorted({x for line in chart.curves for x in line.x})
     _label_axes(axes, chart.along, chart.metric, points)
 
@@ -119,15 +134,28 @@ def _by_relative_depth(chart: Chart, last_layers: dict[str, int]) -> Chart:
         curves.append(line._replace(label=label, x=[layer / last for layer in line.x]))
     return chart._replace(along="relative depth", curves=curves)
 
-# %% ../../nbs/viz/curves.ipynb #c6a32fff
-def _panels(table: Any, along: str, metrics: str | Sequence[str] | None) -> list[tuple[str, str]]:
-    "The kind of probe and the metric of each panel."
+# %% ../../nbs/viz/curves.ipynb #d079b21b
+_FIRST_METRICS = ("accuracy", "f1", "pearson", "selectivity", "compression", "conditional_bits")
+
+
+def _parts(table: Any, kind: str) -> list[Any]:
+    "The rows of each of a probe's panels. A task's corpora have scales of their own."
+    own = table[table["probe"] == kind]
+    return [own] if kind in PROBE_NAMES else [rows for _, rows in own.groupby("corpus", sort=False)]
+
+
+def _panels(
+    table: Any, kinds: Sequence[str], along: str, metrics: str | Sequence[str] | None
+) -> list[tuple[str, str]]:
+    "The kind of probe and the metric of each panel. Among several tasks, each has only its first."
     trained = table[table["layer"].notna() & (table["rank"].notna() | (along == "layer"))]
     if trained.empty:
         raise InputError(f"no probe of these results has a {along}")
     held = set(zip(trained["probe"], trained["metric"]))
-    pairs = [(k, m) for k in PROBE_NAMES for m in METRIC_NAMES if (k, m) in held]
+    pairs = [(k, m) for k in kinds for m in METRIC_NAMES if (k, m) in held]
     if not metrics:
+        if len({kind for kind, _ in pairs if kind not in PROBE_NAMES}) > 1:
+            pairs = [(k, m) for k, m in pairs if k in PROBE_NAMES or m in _FIRST_METRICS]
         return [(k, m) for k, m in pairs if m != "control_accuracy" or (k, "accuracy") not in held]
     chosen = [metrics] if isinstance(metrics, str) else list(metrics)
     for metric in chosen:
@@ -135,13 +163,13 @@ def _panels(table: Any, along: str, metrics: str | Sequence[str] | None) -> list
     return [(kind, metric) for metric in chosen for kind, own in pairs if own == metric]
 
 
-def _titled(chart: Chart, kind: str) -> tuple[str, Chart]:
+def _titled(chart: Chart, name: str) -> tuple[str, Chart]:
     "A panel's title. It takes over a rank that all curves share, which other probes may lack."
     found = [re.search(r", rank \d+$", c.label) for c in chart.curves if c.control == "none"]
     ranks = {match[0] if match else "" for match in found}
     rank = ranks.pop() if len(ranks) == 1 else ""
     curves = [line._replace(label=line.label.removesuffix(rank)) for line in chart.curves]
-    return PROBE_NAMES[kind] + rank, chart._replace(curves=curves)
+    return as_typed(name + rank), chart._replace(curves=curves)
 
 
 def _plot(
@@ -149,22 +177,26 @@ def _plot(
 ) -> Figure:
     table = results.table
     check_choice("split", split, ("dev", "test"))
-    panels, charts = _panels(table, along, metrics), []
+    names, titles, charts = probe_names(results.cells), [], []
+    panels, corpora = _panels(table, list(names), along, metrics), table["corpus"].unique()
+    names_corpora = len(corpora) > 1 and any(kind not in PROBE_NAMES for kind in names)
     for kind, metric in panels:
-        chart = table_chart(own := table[table["probe"] == kind], along, metric, split)
-        if relative:
-            chart = _by_relative_depth(chart, _last_layers(results, condition_columns(own)))
-        charts.append(chart)
-    columns = min(2 if len(panels) in (2, 4) else 3, len(panels))
-    rows = math.ceil(len(panels) / columns)
+        for own in _parts(table, kind):
+            chart = table_chart(own, along, metric, split)
+            if relative:
+                chart = _by_relative_depth(chart, _last_layers(results, condition_columns(own)))
+            charts.append(chart)
+            titles.append(names[kind] + f" ({', '.join(own['corpus'].unique())})" * names_corpora)
+    columns = min(2 if len(charts) in (2, 4) else 3 if len(charts) < 10 else 4, len(charts))
+    rows = math.ceil(len(charts) / columns)
     figure = new_figure(1.2 + (3.6 if columns < 3 else 3.2) * columns, 0.9 + 2.6 * rows)
-    for position, ((kind, _), chart) in enumerate(zip(panels, charts), 1):
+    for position, (name, chart) in enumerate(zip(titles, charts), 1):
         axes = figure.add_subplot(rows, columns, position)
         if any(other not in ("distance", "depth") for other, _ in panels):
-            title, chart = _titled(chart, kind)
+            title, chart = _titled(chart, name)
             axes.set_title(title, fontsize=10, loc="left")
         draw_chart(axes, chart, charts)
-    subject = f"{', '.join(table['corpus'].unique())} ({split})"
+    subject = f"Scores on {split}" if names_corpora else f"{', '.join(corpora)} ({split})"
     add_title(figure, subject, band_note([score for chart in charts for score in chart.scores]))
     add_legend(figure)
     return figure

@@ -5,9 +5,9 @@
 # %% auto #0
 __all__ = ['Explorer', 'explore']
 
-# %% ../../nbs/viz/explorer.ipynb #12a9c6e9
+# %% ../../nbs/viz/explorer.ipynb #5aee7942
 import os
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
@@ -17,6 +17,7 @@ from matplotlib.figure import Figure
 from ..core.errors import InputError, check_choice
 from ..core.files import PathLike
 from ..corpora.treebanks import Treebank, load_treebank
+from ..experiments.probe_tasks import ProbeTask, choose_tasks
 from ..experiments.results import Results, load_results
 from ..experiments.shipped import SHIPPED_FOLDER
 from ..experiments.tables import METRIC_NAMES
@@ -45,7 +46,7 @@ from syntaxprobe.viz.snapshots import (
 )
 from .svg_charts import CURVE_COLOURS
 
-# %% ../../nbs/viz/explorer.ipynb #f90dccef
+# %% ../../nbs/viz/explorer.ipynb #b53ca6a4
 _SAVED_VIEWS = {
     "All scores": "scores",
     "Layer curve": "layers",
@@ -57,6 +58,15 @@ _PROBE_LABELS = {"depprobe": "DepProbe", "upos": "UPOS", "xpos": "XPOS"}
 _RULE = {"border_top": "1px solid #8884", "padding": "8px 0 0 0", "margin": "8px 0 0 0"}
 
 
+def _probe_control(exploration: Exploration) -> Any:
+    "Buttons for the kinds of probe; or a menu, if there are tasks among them."
+    if not any(map(exploration.task_of, exploration.kinds)):
+        return toggles([(_PROBE_LABELS.get(k, k.title()), k) for k in exploration.kinds])
+    options = [(exploration.titles[kind], kind) for kind in exploration.kinds]
+    menu = widgets.Dropdown(options=options, tooltip="Task", layout=stretch(190, 0))
+    return menu.add_class("syntaxprobe-task")
+
+
 class Explorer:
     "The widget that `explore` gives. `results` holds whatever was trained in it too."
 
@@ -64,13 +74,13 @@ class Explorer:
         self._exploration, self._is_held = exploration, False
         self._first = PickControls(exploration.runs, CURVE_COLOURS[0])
         self._second = PickControls(exploration.runs, CURVE_COLOURS[1], is_optional=True)
-        self._probe = toggles([(_PROBE_LABELS.get(k, k.title()), k) for k in exploration.kinds])
+        self._probe = _probe_control(exploration)
         self._metric, self._split = toggles([]), toggles([("Dev", "dev"), ("Test", "test")])
         self._scores, self._sentences = widgets.HTML(), SentencePanel(exploration, self._redraw)
         self._scores.add_class("syntaxprobe-scores")
         self._breakdown = BreakdownPanel(exploration, self._redraw)
         sentences = widgets.VBox([self._sentences.widget], layout=_RULE)
-        show(sentences, self._sentences.controls.view.options)
+        self._breakdown_box = widgets.VBox([self._breakdown.widget], layout=_RULE)
         choices = self._probe, self._metric, self._split
         self._second.widget.layout.flex = "1 1 auto"
         options = row(*choices, self._training_controls())
@@ -80,7 +90,7 @@ class Explorer:
             self._training,
             self._scores,
             sentences,
-            widgets.VBox([self._breakdown.widget], layout=_RULE),
+            self._breakdown_box,
             widgets.VBox([self._saving_controls()], layout=_RULE),
         )
         self._redraw()
@@ -96,16 +106,17 @@ class Explorer:
     def choose(self, **choices: Any) -> "Explorer":
         """Set controls from code, and return the explorer.
 
-        They are `model`, `layer`, `rank`, `probe`, `metric` and `split`; `compare`, `compare_layer`
-        and `compare_rank` for a second model; `by`, for a breakdown; and for the sentence, which
-        these open, `view` (arcs, distances or depths), `search`, `order` (corpus or worst) and
-        `text`.
+        They are `probe` (a kind, or a task's name), `model`, `layer`, `rank`, `metric` and `split`;
+        `compare`, `compare_layer` and `compare_rank` for a second model; `by`, for a breakdown; and
+        for the sentence, which these open, `view` (arcs, distances, depths or labels), `search`,
+        `order` (corpus or worst) and `text`.
         """
         first, second, sentences = self._first, self._second, self._sentences.controls
         controls = {
+            "probe": self._probe,
             **dict(zip(("model", "layer", "rank"), first.inputs)),
             **dict(zip(("compare", "compare_layer", "compare_rank"), second.inputs)),
-            **{"probe": self._probe, "metric": self._metric, "split": self._split},
+            **{"metric": self._metric, "split": self._split},
             **dict(zip(("view", "text", "search", "order"), sentences.inputs)),
             "by": self._breakdown.by,
         }
@@ -125,7 +136,7 @@ class Explorer:
         return self
 
     def figure(self, view: str = "scores") -> Figure:
-        "A view as it stands: scores, layers, ranks, grid, breakdown, arcs, distances or depths."
+        "One view: scores, layers, ranks, grid, breakdown, arcs, distances, depths or labels."
         check_choice("view", view, [*SCORE_VIEWS, "breakdown", *SENTENCE_VIEWS])
         if view == "breakdown":
             return plot_breakdown(self._breakdown.table(self._selection))
@@ -143,8 +154,10 @@ class Explorer:
             self._is_held = was_held
 
     def _read(self) -> Selection:
-        picks = [pick for pick in (self._first.pick(), self._second.pick()) if pick]
         kind = self._probe.value
+        for controls in (self._first, self._second):
+            controls.offer_runs(self._exploration.runs_of(kind))
+        picks = [pick for pick in (self._first.pick(), self._second.pick()) if pick]
         metrics = [(METRIC_NAMES[metric], metric) for metric in self._exploration.kinds[kind]]
         offer(self._metric, metrics, self._metric.value)
         return self._exploration.select(picks, self._metric.value, self._split.value, kind)
@@ -166,7 +179,12 @@ class Explorer:
             self._second.widget.layout.width = "100%" if self._second.model.value else None
             layers = [pick.run.layers for pick in self._selection.picks]
             self._sentences.draw(self._selection)
-            self._breakdown.draw(self._selection)
+            # Its groups come from dependency trees.
+            show(self._breakdown_box, has_trees := not self._selection.picks[0].run.task)
+            if has_trees:
+                self._breakdown.draw(self._selection)
+            else:
+                self._breakdown.pane.value = ""
         if layers != [pick.run.layers for pick in self._selection.picks]:
             self._redraw()  # A model was loaded, and has layers beyond those that were probed.
 
@@ -205,7 +223,10 @@ class Explorer:
         self._redraw()
 
     def _saving_controls(self) -> Any:
-        views = _SAVED_VIEWS | dict(self._sentences.controls.view.options)
+        kinds = self._exploration.kinds
+        views = _SAVED_VIEWS | {v.capitalize(): v for k in kinds for v in self._sentences.views(k)}
+        if all(map(self._exploration.task_of, kinds)):
+            views = {name: v for name, v in views.items() if v in ("scores", "labels")}
         self._saved_view = widgets.Dropdown(options=list(views.items()), layout=stretch(130, 0))
         self._file = widgets.Text("scores.pdf", tooltip="PDF, PNG or SVG", layout=stretch(170, 0))
         self._save_button, self._saved = button("Save figure", "download"), widgets.HTML()
@@ -254,14 +275,16 @@ def _set(control: Any, name: str, value: Any) -> None:
         raise InputError(f"{name} must be one of {', '.join(map(repr, allowed))}; got {value!r}")
     control.value = value
 
-# %% ../../nbs/viz/explorer.ipynb #2cd4846d
+# %% ../../nbs/viz/explorer.ipynb #58513b5c
 def explore(
     results: Results | PathLike | None = None,  # Or their folder; by default those that we ship
     *,
     treebank: Treebank | PathLike | None = None,  # For loaded results that cannot find their own
     encoders: Any = None,  # Likewise: what `load_encoder` takes, or a list of such
+    tasks: str | ProbeTask | Iterable[str | ProbeTask] = (),  # Likewise: your own, as in `sweep`
+    data: PathLike | None = None,  # Likewise: the folder of named tasks' corpora
 ) -> Explorer:
-    """A widget for results: scores by layer and rank, and each layer's tree for a sentence.
+    """A widget for results: scores by layer and rank, and a sentence's tree or labels at each.
 
     The default results are those of BERT on English EWT. Scores show at once; a model is
     loaded when a sentence is first asked for.
@@ -272,4 +295,4 @@ def explore(
         raise InputError(f"expected results, as `sweep` gives; got a {type(results).__name__}")
     if treebank is not None and not isinstance(treebank, Treebank):
         treebank = load_treebank(treebank)
-    return Explorer(Exploration(results, treebank, encoders))
+    return Explorer(Exploration(results, treebank, encoders, choose_tasks(tasks), data))

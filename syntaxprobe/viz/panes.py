@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['SENTENCE_VIEWS', 'note_html', 'failure_html', 'scores_html', 'missing_probes', 'sentence_html']
 
-# %% ../../nbs/viz/panes.ipynb #e4a0fc46
+# %% ../../nbs/viz/panes.ipynb #f4b13017
 import html
 from collections.abc import Iterator, Sequence
 from itertools import product
@@ -14,7 +14,8 @@ from ..core.errors import InputError
 from ..corpora.sentences import Sentence
 from ..experiments.tables import METRIC_NAMES
 from .charts import format_value
-from .exploration import WITH_DISTANCES, Pick, Selection
+from .exploration import WITH_DISTANCES, WITH_LABELS, Pick, Selection
+from .labels import labels_html
 from .markup import RED
 from .svg_arcs import arcs_html
 from .svg_charts import CURVE_COLOURS, chart_svg, grid_svg, legend_html
@@ -86,11 +87,12 @@ def scores_html(selection: Selection) -> str:
         + f'<div style="display:flex;flex-wrap:wrap;font-size:12px">{legend}</div>'
     )
 
-# %% ../../nbs/viz/panes.ipynb #c20d2751
+# %% ../../nbs/viz/panes.ipynb #43c3ea35
 SENTENCE_VIEWS = {  # With the probes that can draw them
     "arcs": WITH_DISTANCES,
     "distances": WITH_DISTANCES,
     "depths": ("depth",),
+    "labels": WITH_LABELS,
 }
 
 
@@ -110,7 +112,10 @@ def missing_probes(picks: Sequence[Pick], kind: str) -> list[str]:
 def sentence_html(selection: Selection, view: str, sentence: Sentence, gold: bool) -> str:
     "One of the `SENTENCE_VIEWS`, for each pick."
     kind, picture = selection.choose_kind(SENTENCE_VIEWS[view]), ""
-    if predictions := selection.predictions(kind, sentence):
+    if view == "labels":
+        rows = selection.label_rows(kind, sentence, gold)
+        picture = labels_html(rows) if rows else ""
+    elif predictions := selection.predictions(kind, sentence, view):
         if view == "arcs":
             rule = selection.punctuation(sentence)
             picture = arcs_html(sentence, predictions, punctuation=rule, gold=gold)

@@ -5,9 +5,9 @@
 # %% auto #0
 __all__ = ['as_images', 'report_page', 'write_report']
 
-# %% ../../nbs/viz/report.ipynb #fabc8580
+# %% ../../nbs/viz/report.ipynb #4ae285e9
 import base64
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from typing import Any, NamedTuple
 
@@ -17,22 +17,31 @@ from matplotlib.figure import Figure
 
 from ..core.errors import InputError
 from ..core.files import DATA_FOLDER, PathLike, write_file
-from ..corpora.sentences import Corpus
 from ..corpora.treebanks import load_treebank
 from ..experiments.cells import Cell
-from ..experiments.origins import find_encoder, find_treebank
-from ..experiments.readable import readable_tables
+from ..experiments.origins import find_encoder, find_task_corpus, find_treebank
+from ..experiments.readable import OVERVIEW, readable_tables
 from ..experiments.results import Results
-from ..experiments.tables import condition_columns, format_score, has_several_ranks
-from .charts import run_name
+from ..experiments.selection import by_task
+from syntaxprobe.experiments.tables import (
+    PERCENTAGES,
+    condition_columns,
+    deciders,
+    format_score,
+    has_several_ranks,
+)
+from ..probes.labels import word_labels
+from ..probes.linear import LinearProbe
+from .charts import probe_names, run_name
 from .curves import plot_layers, plot_ranks
 from .figures import render
+from .labels import label_rows, labels_html
 from .svg_arcs import arcs_html
 from .svg_values import depths_html, distances_html
 from .transfer import plot_transfer
 from .views import MAX_DRAWN_WORDS
 
-# %% ../../nbs/viz/report.ipynb #047086c9
+# %% ../../nbs/viz/report.ipynb #59327e3f
 _HEADLINES = {  # By kind: the probe, its first metric, and what that counts
     "distance": ("the distance probe", "uuas", "tree edges"),
     "depth": ("the depth probe", "root_accuracy", "roots"),
@@ -43,7 +52,7 @@ _HEADLINES = {  # By kind: the probe, its first metric, and what that counts
     "relation": ("the linear probe of relations", "accuracy", "labels"),
 }
 
-
+_MEASURES = {"accuracy": "accuracy", "f1": "F1", "pearson": "Pearson r"}  # Of tasks
 _LABELLED = ("depprobe", "polar")
 
 
@@ -55,31 +64,34 @@ class _Best(NamedTuple):
     finding: str
 
 
-def _finding(best: pd.DataFrame, table: pd.DataFrame) -> str:
+def _finding(best: pd.DataFrame, table: pd.DataFrame, title: str) -> str:
     "One probe's best layer in words, beside what else `table` holds for that layer and rank."
     first = best.iloc[0]
-    probe, metric, things = _HEADLINES[first["probe"]]
+    of_task = f"the probe of {title} on {first['corpus']}", deciders(best["metric"])[0], ""
+    probe, metric, things = _HEADLINES.get(first["probe"], of_task)
     shown = f"split == 'test' and metric == '{metric}' and probe == '{first['probe']}'"
     own, beside = best.query(shown), table.query(shown)
     for place in ("layer", "rank"):
         beside = beside[(beside[place] == first[place]).fillna(True)]
 
     def share(values: Any) -> str:
-        return f"{format_score(metric, [values.mean()])}%"
+        return format_score(metric, [values.mean()]) + "%" * (metric in PERCENTAGES)
 
     rank = f" (rank {first['rank']})" if pd.notna(first["rank"]) else ""
     interval = f" (95% interval {share(own['low'])} to {share(own['high'])})"
+    verb, score = "finds" if things else "scores", share(own["value"])
+    outcome = f"it finds {score} of the {things} of the test set"
+    outcome = outcome if things else f"its test {_MEASURES[metric]} is {score}"
     sentences = [
-        f"{probe} is best on dev at layer {first['layer']}{rank}, where it finds "
-        f"{share(own['value'])} of the {things} of the test set"
+        f"{probe} is best on dev at layer {first['layer']}{rank}, where {outcome}"
         f"{interval if own['low'].notna().all() else ''}."
     ]
     for opening, rows in [
-        ("With random weights it finds", beside.query("control == 'random'")),
-        ("From position alone it finds", beside.query("control == 'position'")),
-        ("LINEAR finds", beside.query("model == 'LINEAR'")),
+        ("With random weights it", beside.query("control == 'random'")),
+        ("From position alone it", beside.query("control == 'position'")),
+        *((name, beside[beside["model"] == name]) for name in ("LINEAR", "PER-WORD", "MAJORITY")),
     ]:
-        sentences += [f"{opening} {share(rows['value'])}."] if len(rows) else []
+        sentences += [f"{opening} {verb} {share(rows['value'])}."] if rows["value"].count() else []
     return " ".join(sentences)
 
 
@@ -93,17 +105,43 @@ def _best_cells(results: Results) -> Iterator[_Best]:
         if first["control"] == "random":  # As when only that control was selected
             name += ", random weights"
         label = f"{name}, layer {first['layer']}" + f", {kind}" * (kind in _LABELLED)
-        yield _Best(label, run.cell(kind), f"{name}: {_finding(rows, run.table)}")
+        yield _Best(label, run.cell(kind), f"{name}: {_finding(rows, run.table, kind)}")
 
-# %% ../../nbs/viz/report.ipynb #781416f0
+# %% ../../nbs/viz/report.ipynb #dd131e72
 _DRAWINGS = {"distance": distances_html, "depth": depths_html}
 
 
-def _choose_sentences(cell: Cell) -> Corpus:
-    test = (find_treebank(cell) or load_treebank("sample")).test
+def _choose_sentences(test: Sequence[Any], lengths: Sequence[int] = (8, 14, 22)) -> list[Any]:
     drawable = [sentence for sentence in test if len(sentence) <= MAX_DRAWN_WORDS]
-    nearest = [min(drawable, key=lambda s: abs(len(s) - n)) for n in (8, 14, 22) if drawable]
-    return Corpus({id(sentence): sentence for sentence in nearest}.values())
+    nearest = [min(drawable, key=lambda s: abs(len(s) - n)) for n in lengths if drawable]
+    return list({id(sentence): sentence for sentence in nearest}.values())
+
+
+def _embed(cell: Cell, sentences: Sequence[Any]) -> Any:
+    if cell.probe is None:
+        raise InputError("its probes were not saved")
+    return find_encoder(cell).embed(sentences, cell.labels["layer"])
+
+
+def _label_examples(bests: list[_Best], titles: Mapping[str, str]) -> Iterator[dict[str, str]]:
+    "A sentence for each linear probe whose corpus and encoder are at hand."
+    groups: dict[tuple[str, str], list[_Best]] = {}
+    for best in bests:
+        if isinstance(best.cell.probe, LinearProbe):
+            groups.setdefault((best.cell.labels["probe"], best.cell.labels["corpus"]), []).append(
+                best
+            )
+    for (kind, name), own in groups.items():
+        cell, found = own[0].cell, {}
+        corpus = find_task_corpus(cell) if cell.task else find_treebank(cell)
+        sentences = _choose_sentences(corpus.test, [14]) if corpus else []
+        for label, other, _ in own if sentences else ():
+            with suppress(InputError):
+                [found[label]] = other.probe.predict(_embed(other, sentences))
+        if found:
+            [gold] = word_labels(sentences, cell.probe.target, cell.probe.metric)
+            rows = label_rows(sentences[0].words, gold, found, cell.probe.metric)
+            yield {"text": f"{titles[kind]}, on {name}", "drawing": labels_html(rows)}
 
 
 def _examples(bests: list[_Best]) -> tuple[list[dict[str, str]], list[str]]:
@@ -112,14 +150,14 @@ def _examples(bests: list[_Best]) -> tuple[list[dict[str, str]], list[str]]:
     bests = [best for best in bests if best.cell.labels["probe"] in (*_DRAWINGS, *_LABELLED)]
     for corpus in dict.fromkeys(best.cell.labels["corpus"] for best in bests):
         own = [best for best in bests if best.cell.labels["corpus"] == corpus]
-        sentences, punctuation = _choose_sentences(own[0].cell), own[0].cell.labels["punctuation"]
+        sentences = _choose_sentences((find_treebank(own[0].cell) or load_treebank("sample")).test)
+        punctuation, trees = own[0].cell.labels["punctuation"], {}
         by_kind: dict[str, dict[str, Any]] = {}
         for label, cell, _ in own:
             try:
-                if cell.probe is None:
-                    raise InputError("its probes were not saved")
-                vectors = find_encoder(cell).embed(sentences, cell.labels["layer"])
+                vectors = _embed(cell, sentences)
                 if cell.probe.kind in _LABELLED:
+                    trees[label] = cell.probe.predict(vectors)
                     by_kind.setdefault("distance", {})[label] = cell.probe.distances(vectors)
                 else:
                     by_kind.setdefault(cell.probe.kind, {})[label] = cell.probe.predict(vectors)
@@ -131,12 +169,13 @@ def _examples(bests: list[_Best]) -> tuple[list[dict[str, str]], list[str]]:
             }
             drawings = [_DRAWINGS[kind](sentence, arrays[kind]) for kind in arrays]
             if "distance" in arrays:
-                drawings.insert(0, arcs_html(sentence, arrays["distance"], punctuation=punctuation))
+                arcs = arrays["distance"] | {label: found[number] for label, found in trees.items()}
+                drawings.insert(0, arcs_html(sentence, arcs, punctuation=punctuation))
             text = sentence.text or " ".join(sentence.words)
             examples.append({"text": text, "first": drawings[0], "more": "".join(drawings[1:])})
     return examples, list(dict.fromkeys(left_out))
 
-# %% ../../nbs/viz/report.ipynb #164e5afe
+# %% ../../nbs/viz/report.ipynb #a6dbc9f9
 def _settings(cell: Cell, table: pd.DataFrame) -> dict[str, Any]:
     record, labels = cell.record, cell.labels
     encoder, corpus = record["encoder"], record["corpus"]
@@ -179,19 +218,28 @@ def report_page(
     audit: Mapping[str, Any] | None = None,  # An audit's sections, which replace the findings
 ) -> str:
     "The page, as text."
-    table, bests = results.table, list(_best_cells(results))
+    table, groups = results.table, by_task(results.cells)
+    bests = [best for cells in groups.values() for best in _best_cells(Results(cells))]
+    corpora = list(table["corpus"].unique())
+    topic = "Parse trees" if list(groups) == [""] else "Probes" if "" in groups else "Linear probes"
+    place = f"{len(corpora)} corpora" if len(corpora) > 3 and any(groups) else ", ".join(corpora)
+    tables = {name: frame.to_html(border=0) for name, frame in readable_tables(table).items()}
     examples, left_out = _examples(bests)
     settings = [_settings(best.cell, table) for best in bests]
     models = list(dict.fromkeys(best.cell.labels["model"] for best in bests))
     subject = " and ".join(models) if len(models) < 3 else f"{len(models)} models"
     template = (DATA_FOLDER / "report.html").read_text(encoding="utf-8")
     page: str = jinja2.Template(template, autoescape=True, undefined=jinja2.StrictUndefined).render(
-        title=f"Parse trees in {subject}, on {', '.join(table['corpus'].unique())}",
+        title=f"{topic} in {subject}, on {place}",
+        has_trees="" in groups,
+        has_tasks=any(groups),
+        overview=tables.pop(OVERVIEW, None),
+        label_examples=[] if audit else list(_label_examples(bests, probe_names(results.cells))),
         findings=[best.finding for best in bests],
         audit=audit,
         notes=results.notes,
         figures=as_images(figures),
-        tables={name: frame.to_html(border=0) for name, frame in readable_tables(table).items()},
+        tables=tables,
         metrics=set(table["metric"]),
         caption=[line for line in results.caption if line not in results.notes],
         examples=examples,
@@ -202,5 +250,5 @@ def report_page(
 
 
 def write_report(results: Results, path: PathLike) -> None:
-    "Write an HTML page with the tables, curves, settings, and the trees of three test sentences."
+    "Write an HTML page with the tables, curves, settings, and a few test sentences."
     write_file(path, report_page(results, _figures(results)))

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['Run', 'split_runs']
 
-# %% ../../nbs/viz/runs.ipynb #1a9c47cf
+# %% ../../nbs/viz/runs.ipynb #60fe40ae
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from functools import cached_property
@@ -14,20 +14,27 @@ from typing import Any
 import numpy as np
 
 from ..core.errors import InputError
-from ..core.files import Array
+from ..core.files import Array, PathLike
 from ..corpora.sentences import Sentence
+from ..corpora.splits import Splits
 from ..corpora.treebanks import Treebank
 from ..encoders.cache import CachedEncoder
 from ..encoders.protocol import Encoder
 from ..encoders.shards import to_precision
 from ..experiments.cells import Cell
-from ..experiments.origins import find_encoder, find_treebank
+from syntaxprobe.experiments.origins import (
+    find_encoder,
+    find_task_corpus,
+    find_treebank,
+    recorded_task,
+)
+from ..experiments.probe_tasks import ProbeTask
 from ..experiments.results import Results
 from ..experiments.sweeps import sweep
 from ..experiments.tables import condition_columns, tidy_table
 from .charts import Scores, mean_scores, run_name
 
-# %% ../../nbs/viz/runs.ipynb #6b808e99
+# %% ../../nbs/viz/runs.ipynb #f93661c0
 _USUAL_RANKS = [2**power for power in range(9)]
 
 
@@ -45,12 +52,16 @@ class Run:
         cells: Sequence[Cell],
         treebank: Treebank | None = None,
         encoders: Any = None,
+        tasks: Sequence[ProbeTask] = (),
+        data: PathLike | None = None,
     ) -> None:
+        self._given_tasks, self._data = tasks, data
         self.name, self._given_treebank, self.given_encoders = name, treebank, encoders
         self.controls = [cell for cell in cells if _is_control(cell)]
         cells = [cell for cell in cells if not _is_control(cell)]
         self._template = next((cell for cell in cells if cell.treebank), cells[0])
         self.labels = self._template.labels  # Those of its conventions hold for every cell.
+        self.task, self.record = self._template.task, self._template.record
         self.cells: dict[tuple[str, int, int, int], Cell] = {}  # By probe, layer, rank and seed
         self._encoder: Encoder | None = None
         self._sentence: Sentence | None = None
@@ -114,13 +125,20 @@ class Run:
             self._encoder = find_encoder(self._template, self.given_encoders)
         return self._encoder
 
-    @cached_property
-    def treebank(self) -> Treebank | None:
-        "The treebank, if it can be had without a download."
-        return find_treebank(self._template, self._given_treebank)
+    def _find_corpus(self, download: bool) -> Splits[Any] | None:
+        if self.task:
+            return find_task_corpus(
+                self._template, self._given_tasks, self._data, download=download
+            )
+        return find_treebank(self._template, self._given_treebank, download=download)
 
-    def predict(self, probe: Any, layer: int, sentence: Sentence) -> Array:
-        "The distances or depths that `probe` finds in one layer of a sentence."
+    @cached_property
+    def treebank(self) -> Splits[Any] | None:
+        "The treebank or the task's corpus, if it is at hand."
+        return self._find_corpus(download=False)
+
+    def vectors(self, layer: int, sentence: Sentence) -> Any:
+        "One layer of a sentence."
         encoder = self.load()
         if sentence is not self._sentence:
             self._sentence, self._vectors = sentence, {}
@@ -130,35 +148,44 @@ class Run:
             self._vectors = {k: to_precision(v, encoder.precision) for k, v in by_layer.items()}
         elif layer not in self._vectors:
             self._vectors[layer] = encoder.embed([sentence], layer)[0]
+        return self._vectors[layer]
+
+    def predict(self, probe: Any, layer: int, sentence: Sentence) -> Array:
+        "The distances or depths that `probe` finds in one layer of a sentence."
         read = getattr(probe, "distances", probe.predict)  # A labelled probe predicts trees.
-        return np.asarray(read([self._vectors[layer]])[0])
+        return np.asarray(read([self.vectors(layer, sentence)])[0])
 
     def train(self, kind: str, layer: int, rank: int, seed: int) -> Results:
-        "Add one cell, under the run's conventions. The results hold it and LINEAR."
+        "Add one cell, under the run's conventions. The results hold it and its baselines."
         if self.labels.get("trained_on"):
             raise InputError("these probes come from `transfer`; run it again for more layers")
-        self.treebank = self.treebank or find_treebank(self._template, download=True)
+        self.treebank = self.treebank or self._find_corpus(download=True)
         if self.treebank is None:
             raise InputError(
                 f"training needs {self.labels['corpus']}, with the same sentences as in these "
-                "results; give it as `treebank=`"
+                f"results; give it as {'`data=` or in `tasks=`' if self.task else '`treebank=`'}"
             )
         conventions = {name: self.labels[name] for name in ("punctuation", "schedule")}
-        place: dict[str, Any] = {"probes": kind, "layers": layer, "seeds": seed}
-        place |= {"ranks": rank} if rank else {}
-        fresh = sweep(self.load(), self.treebank, tags=self._template.tags, **place, **conventions)
+        place: dict[str, Any] = {
+            "layers": layer,
+            "seeds": seed,
+            **({"ranks": rank} if rank else {}),
+        }
+        if self.task:
+            place["tasks"] = recorded_task(self._template, self.treebank)
+        else:
+            place |= {"treebank": self.treebank, "probes": kind}
+        fresh = sweep(self.load(), tags=self._template.tags, **place, **conventions)
         *baselines, cell = fresh.cells
         self._add([cell := replace(cell, encoder=self._template.encoder)])
         return Results([*baselines, cell])
 
 
-def split_runs(
-    cells: Sequence[Cell], treebank: Treebank | None = None, encoders: Any = None
-) -> dict[str, Run]:
-    "The runs among some cells, by the names that legends give them."
+def split_runs(cells: Sequence[Cell], *origins: Any) -> dict[str, Run]:
+    "The runs among the cells of one task, or of none, by name. `origins` are as for `Run`."
     conditions = condition_columns(tidy_table(cells))
     by_name: dict[str, list[Cell]] = {}
     for cell in cells:
         by_name.setdefault(run_name(cell.columns, conditions), []).append(cell)
     kept = {name: own for name, own in by_name.items() if not all(map(_is_control, own))}
-    return {name: Run(name, own, treebank, encoders) for name, own in kept.items()}
+    return {name: Run(name, own, *origins) for name, own in kept.items()}

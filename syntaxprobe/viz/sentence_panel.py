@@ -5,21 +5,21 @@
 # %% auto #0
 __all__ = ['SentencePanel']
 
-# %% ../../nbs/viz/sentence_panel.ipynb #2594b87f
-from collections.abc import Callable
+# %% ../../nbs/viz/sentence_panel.ipynb #78511674
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import ipywidgets as widgets
 
 from ..core.errors import InputError
 from ..corpora.raw import from_text
-from ..corpora.sentences import Corpus, Sentence
+from ..corpora.sentences import Sentence
 from .browsing import list_sentences
 from .controls import SentenceControls, button, offer, row, show
 from .exploration import Exploration, Selection
 from .panes import SENTENCE_VIEWS, failure_html, note_html, sentence_html
 
-# %% ../../nbs/viz/sentence_panel.ipynb #d28c8e05
+# %% ../../nbs/viz/sentence_panel.ipynb #3be3f161
 class SentencePanel:
     "A sentence, as the picked probes see it."
 
@@ -30,9 +30,7 @@ class SentencePanel:
         self._shut = note_html("This loads the model, and downloads it the first time.")
         self._listing: tuple[Any, ...] = ()  # What the list was made from
         self._order_note, self._typed = "", dict[str, list[Sentence]]()
-        self.controls = SentenceControls(
-            [view for view, kinds in SENTENCE_VIEWS.items() if exploration.kinds.keys() & kinds]
-        )
+        self.controls = SentenceControls(self.views(next(iter(exploration.kinds))))
         self.pane = widgets.HTML(layout={"min_width": "0", "flex": "1 1 0"})
         self.pane.add_class("syntaxprobe-sentence")
         self.opener = button("Show the sentence", "sitemap", button_style="primary")
@@ -49,14 +47,21 @@ class SentencePanel:
         self.is_open = True
         self._redraw()
 
+    def views(self, kind: str) -> list[str]:
+        "The `SENTENCE_VIEWS` that are on offer beside a kind of probe or a task."
+        if self._exploration.task_of(kind):
+            return ["labels"]
+        return [v for v, kinds in SENTENCE_VIEWS.items() if self._exploration.kinds.keys() & kinds]
+
     def follow(self, kind: str) -> None:
         "Turn to the first view of a kind of probe, without opening."
         self._is_drawing = True
         views = (view for view, kinds in SENTENCE_VIEWS.items() if kind in kinds)
-        self.controls.view.value = next(views, self.controls.view.value)
+        options = [(view.capitalize(), view) for view in self.views(kind)]
+        offer(self.controls.view, options, next(views, "labels"))
         self._is_drawing = False
 
-    def _corpus(self, selection: Selection) -> Corpus:
+    def _corpus(self, selection: Selection) -> Sequence[Any]:
         return self._exploration.treebank(selection.picks[0].run).splits[selection.split]
 
     def _list(self, selection: Selection) -> None:
@@ -74,7 +79,7 @@ class SentencePanel:
             self._listing = listing
 
     def sentence(self, selection: Selection) -> tuple[Sentence, bool]:
-        "The sentence that is chosen, and whether it has a gold tree."
+        "The sentence that is chosen, and whether it has the gold tree or labels."
         if text := self.controls.typed.value.strip():
             if text not in self._typed:
                 found = from_text(text, "the text")
@@ -82,14 +87,22 @@ class SentencePanel:
             return self._typed[text][0], False
         if self.controls.listed.value is None:
             raise InputError(f"no {selection.split} sentence has {self.controls.search.value!r}")
-        return self._corpus(selection)[self.controls.listed.value], True
+        run = selection.picks[0].run
+        return self._corpus(selection)[self.controls.listed.value], bool(
+            run.treebank or not run.task
+        )
 
     def _source(self, selection: Selection) -> str:
         "Where the sentence is from."
         if text := self.controls.typed.value.strip():
             count = len(self._typed[text])
             which = f"The first of your {count} sentences" if count > 1 else "Your sentence"
-            return f"{which}, which has no gold tree to compare with."
+            if self.controls.view.value != "labels":
+                return f"{which}, which has no gold tree to compare with."
+            train = selection.picks[0].run.record["corpus"]["train"]
+            is_sparse = train.get("targets", train["words"]) < train["words"]
+            caveat = " The probe was trained on target words alone, but labels every word."
+            return f"{which}, which has no gold labels to compare with.{caveat * is_sparse}"
         source, count = (
             self._exploration.source(selection.picks[0].run),
             len(self.controls.listed.options),
@@ -110,8 +123,7 @@ class SentencePanel:
 
     def draw(self, selection: Selection) -> None:
         "Draw the sentence, or say why it cannot be drawn."
-        if not (view := self.controls.view.value):  # Linear probes find no tree to draw.
-            return
+        view = self.controls.view.value
         self.is_drawn, self._is_drawing = False, True
         try:
             show(self.opener, not self.is_open)

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['SCORE_VIEWS', 'scores_figure', 'sentence_figure', 'save_new', 'static_bundle']
 
-# %% ../../nbs/viz/snapshots.ipynb #b47b2236
+# %% ../../nbs/viz/snapshots.ipynb #d43b04a9
 import base64
 import html
 import io
@@ -26,9 +26,10 @@ from .distances import plot_distances
 from .exploration import Selection
 from .figures import as_typed, new_figure, render, save_figure
 from .grids import draw_grid
+from .labels import plot_labels
 from .panes import SENTENCE_VIEWS, missing_probes
 
-# %% ../../nbs/viz/snapshots.ipynb #68162e7a
+# %% ../../nbs/viz/snapshots.ipynb #99c6f03f
 SCORE_VIEWS = ("scores", "layers", "ranks", "grid")  # The first is the other three together.
 
 
@@ -47,11 +48,13 @@ def scores_figure(selection: Selection, view: str) -> Figure:
         draw_chart(axes, chart, charts)
         if view == "scores":  # The panels share one legend, so a curve is named by its pick.
             axes.set_ylim(*selection.ends)
-            for line, pick in zip(axes.lines[len(chart.levels) :], selection.scored):
+            for line, pick in zip(axes.lines[len(chart.drawn_levels) :], selection.scored):
                 line.set_label(as_typed(pick))
     for grid, axes in zip(grids, places):
         draw_grid(axes, grid)
-    add_title(figure, selection.corpus, band_note([s for chart in charts for s in chart.scores]))
+    task = selection.picks[0].run.record.get("task")
+    subject = f"{task['title']} on {selection.corpus}" if task else selection.corpus
+    add_title(figure, subject, band_note([s for chart in charts for s in chart.scores]))
     if charts:
         add_legend(figure)
     return figure
@@ -60,7 +63,11 @@ def scores_figure(selection: Selection, view: str) -> Figure:
 def sentence_figure(selection: Selection, view: str, sentence: Sentence, gold: bool) -> Figure:
     "One of the `SENTENCE_VIEWS`."
     kind = selection.choose_kind(SENTENCE_VIEWS[view])
-    if not (predictions := selection.predictions(kind, sentence)):
+    if view == "labels" and (rows := selection.label_rows(kind, sentence, gold)):
+        return plot_labels(rows)
+    if view != "labels" and selection.picks[0].run.task:
+        raise InputError(f"the probe of a task finds labels, and no {view}")
+    if not (predictions := selection.predictions(kind, sentence, view)):
         raise InputError(" ".join(missing_probes(selection.picks, kind)))
     if view == "arcs":
         rule = selection.punctuation(sentence)

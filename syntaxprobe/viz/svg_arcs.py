@@ -5,10 +5,11 @@
 # %% auto #0
 __all__ = ['arcs_svg', 'arcs_html']
 
-# %% ../../nbs/viz/svg_arcs.ipynb #0de361d8
+# %% ../../nbs/viz/svg_arcs.ipynb #fd5b91e5
 from collections.abc import Iterator, Sequence
+from typing import Any
 
-from .dependencies import label_of
+from .dependencies import comparison_view, label_of
 from syntaxprobe.viz.layout import (
     LABEL_LIFT,
     LABEL_SIZE,
@@ -32,9 +33,9 @@ from syntaxprobe.viz.markup import (
     text_width,
     tooltip,
 )
-from .views import ArcView, Edge, Predictions, Words, arc_view
+from .views import ArcView, Edge, Words
 
-# %% ../../nbs/viz/svg_arcs.ipynb #84a19d3e
+# %% ../../nbs/viz/svg_arcs.ipynb #dbb4abc0
 _EM, _REACH, _MARGIN = 15, 13, 4  # In pixels; arcs stand `_REACH` from the middle of the words
 _SPREAD = 1.6
 _STROKES = {
@@ -42,7 +43,9 @@ _STROKES = {
     "missed": f'stroke="{INK}" stroke-width="1.3" opacity=".6"',
     "predicted": f'stroke="{BLUE}" stroke-width="1.8"',
     "wrong": f'stroke="{RED}" stroke-width="1.7"',
+    "mislabelled": f'stroke="{RED}" stroke-width="1.7"',
 }
+_COLOURS = {"gold": INK, "missed": INK, "predicted": BLUE, "wrong": RED, "mislabelled": RED}
 _OUTLINE = "M{} L{} C{} {} {} L{} C{} {} {} L{}"
 _MARKS = {  # Paths from the top of an arc
     "missed": "m-3.2 0a3.2 3.2 0 1 0 6.4 0a3.2 3.2 0 1 0-6.4 0",
@@ -50,15 +53,16 @@ _MARKS = {  # Paths from the top of an arc
 }
 
 
-def _stroke(kind: str, path: str, top: tuple[float, float]) -> str:
+def _stroke(kind: str, path: str, top: tuple[float, float] | None) -> str:
     if kind not in _MARKS:
         return f'<path d="{path}"/>'
-    mark = f"M{top[0]:.1f} {top[1]:.1f}{_MARKS[kind]}"
-    return f'<path d="{path}" stroke-dasharray="4 3"/><path d="{mark}"/>'
+    mark = f'<path d="M{top[0]:.1f} {top[1]:.1f}{_MARKS[kind]}"/>' if top else ""
+    return f'<path d="{path}" stroke-dasharray="4 3"/>{mark}'
 
 
-def _arrowhead(x: float, y: float, colour: str) -> str:
-    return f'<path d="M{x:.1f} {y + 2:.1f}l-3.6-8 3.6 1.8 3.6-1.8z" fill="{colour}" stroke="none"/>'
+def _arrowhead(x: float, y: float, colour: str, down: int) -> str:
+    barbs = "l-3.6-8 3.6 1.8 3.6-1.8z" if down < 0 else "l-3.6 8 3.6-1.8 3.6 1.8z"
+    return f'<path d="M{x:.1f} {y - 2 * down:.1f}{barbs}" fill="{colour}" stroke="none"/>'
 
 
 def _describe(edge: Edge, words: Sequence[str]) -> str:
@@ -66,41 +70,45 @@ def _describe(edge: Edge, words: Sequence[str]) -> str:
     remark = label_of(edge) if edge.kind == "predicted" else edge.kind
     verdict = f" ({remark})" if remark else ""
     pair = f"{words[edge.left]} {link} {words[edge.right]}"
-    return f"{pair}{verdict}: predicted distance {edge.distance:.2f}"
+    distance = "" if edge.distance is None else f": predicted distance {edge.distance:.2f}"
+    return f"{pair}{verdict}{distance}"
 
 
 def _arcs(arcs: Sequence[Arc], words: Sequence[str], base: float, down: int) -> Iterator[str]:
     for arc in arcs:
         edge, points = arc.edge, [(x * _EM, base + down * y * _EM) for x, y in arc.outline()]
         if edge.left == edge.right:
-            yield _root(*points[4], base)
+            yield _root(*points[4], base, RED if edge.kind == "wrong" else INK, down)
             continue
-        arrow = ""
+        arrow, top = "", (arc.middle * _EM, points[4][1])
         if edge.dependent is not None:
             x = points[0 if edge.dependent == edge.left else -1][0]
-            arrow = _arrowhead(x, base, BLUE)
-            points = [(x, base - 3) if point == (x, base) else point for point in points]
+            arrow = _arrowhead(x, base, _COLOURS[edge.kind], down)
+            points = [(x, base + 3 * down) if point == (x, base) else point for point in points]
         path = _OUTLINE.format(*(f"{x:.1f} {y:.1f}" for x, y in points))
         yield (
             f'<g class="syntaxprobe-arc" data-kind="{edge.kind}" fill="none" {_STROKES[edge.kind]}>'
             f"{tooltip(_describe(edge, words))}"
-            f"{_stroke(edge.kind, path, (arc.middle * _EM, points[4][1]))}{arrow}"
+            f"{_stroke(edge.kind, path, None if arrow else top)}{arrow}"
             f'<path d="{path}" stroke="transparent" stroke-width="9"/></g>'  # Easier to point at
         )
 
 
-def _root(x: float, top: float, base: float) -> str:
-    line = f'<path d="M{x:.1f} {top:.1f}V{base - 3:.1f}" stroke="{INK}" stroke-width="1.3"/>'
-    return f'<g opacity=".65">{line}{_arrowhead(x, base, INK)}</g>'
+def _root(x: float, top: float, base: float, colour: str, down: int) -> str:
+    path = f"M{x:.1f} {top:.1f}V{base + 3 * down:.1f}"
+    line = f'<path d="{path}" stroke="{colour}" stroke-width="1.3"/>'
+    return f'<g opacity=".65">{line}{_arrowhead(x, base, colour, down)}</g>'
 
 
-def _labels(arcs: Sequence[Arc], base: float) -> Iterator[str]:
+def _labels(arcs: Sequence[Arc], base: float, down: int) -> Iterator[str]:
     if not any(label_of(arc.edge) for arc in arcs):
         return
     yield f'<g font-size="{LABEL_SIZE * _EM:.1f}" text-anchor="middle" opacity=".8">'
     for arc, x in zip(arcs, label_places(arcs)):
         if label := label_of(arc.edge):
-            yield text(x * _EM, base - (arc.height + LABEL_LIFT) * _EM, label)
+            lift = LABEL_LIFT + 0.72 * LABEL_SIZE * (down > 0)
+            ink = f'fill="{RED}"' if _COLOURS[arc.edge.kind] == RED else ""
+            yield text(x * _EM, base + down * (arc.height + lift) * _EM, label, ink)
     yield "</g>"
 
 
@@ -108,15 +116,16 @@ def _label_room(label: str) -> float:
     return LABEL_SIZE * text_width(label) + 0.5
 
 
-def _legend(y: float) -> Iterator[str]:
+def _legend(y: float, has_arrows: bool) -> Iterator[str]:
     x = _MARGIN
-    for kind, stroke in _STROKES.items():
-        yield f'<g fill="none" {stroke}>{_stroke(kind, f"M{x} {y:.1f}h25", (x + 12.5, y))}</g>'
+    for kind, stroke in list(_STROKES.items())[: 4 + has_arrows]:
+        line = _stroke(kind, f"M{x} {y:.1f}h25", None if has_arrows else (x + 12.5, y))
+        yield f'<g fill="none" {stroke}>{line}</g>'
         yield text(x + 31, y + 4, kind.capitalize(), 'font-size="11.5" opacity=".7"')
         x += 50 + round(11.5 * text_width(kind))
 
-# %% ../../nbs/viz/svg_arcs.ipynb #1bdca005
-_LEGEND_WIDTH = 350
+# %% ../../nbs/viz/svg_arcs.ipynb #dd199221
+_LEGEND_WIDTHS = (350, 460)  # Without arrows, and with them
 
 
 def arcs_svg(*views: ArcView) -> str:
@@ -125,7 +134,8 @@ def arcs_svg(*views: ArcView) -> str:
     width, y = 0.0, 0.0
     for words, skipped, rows in views:
         centres, length = word_centres([text_width(word) for word in words], gap=0.9, least=2.0)
-        if labelled := [row.above for row in rows if any(map(label_of, row.above))]:
+        sides = [edges for row in rows for edges in (row.above, row.below)]
+        if labelled := [edges for edges in sides if any(map(label_of, edges))]:
             shifts = make_room(centres, labelled, _SPREAD, _label_room)
             centres, length = [x + shift for x, shift in zip(centres, shifts)], length + shifts[-1]
         for row in rows:
@@ -134,7 +144,7 @@ def arcs_svg(*views: ArcView) -> str:
                 parts.append(heading(_MARGIN, y, row.label, row.note))
                 y += HEADING
             y += tallest(above) * _EM + _REACH + 4
-            parts += _labels(above, y - _REACH)
+            parts += [*_labels(above, y - _REACH, -1), *_labels(below, y + _REACH, 1)]
             parts.append(f'<g font-size="{_EM}" text-anchor="middle">')
             for word, x, is_skipped in zip(words, centres, skipped):
                 parts.append(text(x * _EM, y + 5, word, 'opacity=".5"' if is_skipped else ""))
@@ -142,14 +152,15 @@ def arcs_svg(*views: ArcView) -> str:
             parts += _arcs(below, words, y + _REACH, 1)
             y += _REACH + tallest(below) * _EM + 12
             width = max(width, length * _EM, heading_width(row.label, row.note))
-    if any(row.above and row.below for view in views for row in view.rows):
-        parts += _legend(y + 8)
-        width, y = max(width, _LEGEND_WIDTH), y + 18
+    if compared := [row for view in views for row in view.rows if row.above and row.below]:
+        has_arrows = all(row.below[0].dependent is not None for row in compared)
+        parts += _legend(y + 8, has_arrows)
+        width, y = max(width, _LEGEND_WIDTHS[has_arrows]), y + 18
     return svg(width, y, f"Dependency arcs over: {' '.join(views[0].words)}", parts)
 
 
 def arcs_html(
-    sentence: Words, predictions: Predictions, *, punctuation: str = "upos", gold: bool = True
+    sentence: Words, predictions: Any, *, punctuation: str = "upos", gold: bool = True
 ) -> str:
     "What `plot_arcs` shows, as self-contained HTML."
-    return for_page(arcs_svg(arc_view(sentence, predictions, punctuation, gold)))
+    return for_page(arcs_svg(comparison_view(sentence, predictions, punctuation, gold)))

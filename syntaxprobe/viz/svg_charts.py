@@ -62,7 +62,7 @@ def _x_axis(title: str, points: Sequence[int], x: _Scale, right: float) -> Itera
 def _level(path: str, dash: str) -> str:
     return f'<path d="{path}" stroke="{INK}" opacity=".6" stroke-dasharray="{dash}"/>'
 
-# %% ../../nbs/viz/svg_charts.ipynb #f22ac6aa
+# %% ../../nbs/viz/svg_charts.ipynb #5e591a31
 def _colours(chart: Chart) -> dict[str, str]:
     return dict(zip(dict.fromkeys(line.run for line in chart.curves), cycle(CURVE_COLOURS)))
 
@@ -123,12 +123,17 @@ def chart_svg(
         parts.append(text(_LEFT - 6, y(tick) + 4, _tick(tick), f'{SMALL} text-anchor="end"'))
     parts += _x_axis(chart.along.capitalize(), points, x, right)
     for level, dash in zip(chart.levels.values(), cycle(_DASHES)):
+        if level.mean < ends[0]:  # The legend has its score.
+            continue
         band = f"M{_LEFT} {y(level.low):.1f}H{right}V{y(level.high):.1f}H{_LEFT}z"
         parts.append(f'<path d="{band}" opacity=".07"/>')
         parts.append(_level(f"M{_LEFT} {y(level.mean):.1f}H{right}", dash))
     for line in chart.curves:
         parts += _curve(line, chart.metric, _colours(chart)[line.run], x, y)
     return svg(width, _HEIGHT, title, parts)
+
+
+_BELOW = f'<path d="M19-2v10m-4-4l4 4 4-4" stroke="{INK}" fill="none" opacity=".6"/>'
 
 
 def key_html(mark: str, name: str, value: str = "") -> str:
@@ -143,7 +148,11 @@ def key_html(mark: str, name: str, value: str = "") -> str:
 def legend_html(chart: Chart) -> str:
     "A legend for the baselines with their scores, for the controls, and for the bands."
     keys = [
-        key_html(_level("M0 4h25", dash), name, format_value(chart.metric, level.mean))
+        key_html(
+            _level("M0 4h25", dash) if name in chart.drawn_levels else _BELOW,
+            name,
+            format_value(chart.metric, level.mean),
+        )
         for (name, level), dash in zip(chart.levels.items(), cycle(_DASHES))
     ]
     for line in chart.curves:
