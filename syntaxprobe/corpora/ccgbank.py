@@ -5,14 +5,15 @@
 # %% auto #0
 __all__ = ['parse_ccgbank']
 
-# %% ../../nbs/corpora/ccgbank.ipynb #c883d512
+# %% ../../nbs/corpora/ccgbank.ipynb #28653734
 import re
 
-from ..core.errors import InputError
+from ..core.errors import InputError, warn
+from .records import expecting
 from .tagged import TaggedSentence
-from .text import decode_lines, expecting
+from .text import decode_lines
 
-# %% ../../nbs/corpora/ccgbank.ipynb #adcaac33
+# %% ../../nbs/corpora/ccgbank.ipynb #3e9b4692
 _NODE = re.compile(
     r"\(<L\s+(?P<tag>\S+)\s+\S+\s+\S+\s+(?P<word>\S+)\s+[^\s>]+>\)|\(<T\s+\S+\s+\d\s+\d>", re.ASCII
 )
@@ -33,4 +34,6 @@ def parse_ccgbank(data: bytes, name: str) -> list[TaggedSentence]:
         if line.strip() and not line.lstrip().startswith(("ID=", "#")):
             with expecting("a derivation", f"{name}, line {number}"):
                 sentences.append(_sentence(line))
+    if not sentences:
+        warn(f"{name} has no derivation")
     return sentences

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['NOT_A_WORD', 'split_row', 'parse_treebank', 'treebank_words', 'read_treebank']
 
-# %% ../../nbs/corpora/conll.ipynb #a54b8812
+# %% ../../nbs/corpora/conll.ipynb #7c08019a
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -14,9 +14,10 @@ from typing import NamedTuple
 
 from ..core.errors import InputError, warn
 from ..core.files import PathLike
+from .records import decode_rows
 from .sentences import MAX_WORDS, Corpus, ExtraRow, Sentence, find_fault
 from .surface import tokens
-from .text import decode_lines, read_bytes
+from .text import read_bytes
 
 # %% ../../nbs/corpora/conll.ipynb #dcf23937
 _CONLL_WIDTHS = (8, 9, 10)
@@ -130,7 +131,7 @@ def _blocks(lines: Iterable[str], name: str) -> Iterator[_Block]:
     if block.rows:
         yield block
 
-# %% ../../nbs/corpora/conll.ipynb #875fc60a
+# %% ../../nbs/corpora/conll.ipynb #70f949e2
 def _tags(column: Sequence[str]) -> list[str] | None:
     return list(column) if any(tag not in ("_", "") for tag in column) else None
 
@@ -190,7 +191,7 @@ def parse_treebank(files: Mapping[str, bytes]) -> Corpus:
     forests = []
     for name, data in files.items():
         document, earlier = None, len(sentences)
-        lines = decode_lines(data, name)
+        lines = decode_rows(data, name)
         relies_on_marks = _relies_on_marks(lines)
         for block in _blocks(lines, name):
             document = block.metadata.get("newdoc", document)

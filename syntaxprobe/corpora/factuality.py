@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['join_judgements', 'parse_factuality_json']
 
-# %% ../../nbs/corpora/factuality.ipynb #562a9522
+# %% ../../nbs/corpora/factuality.ipynb #eb10b772
 import re
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
@@ -13,10 +13,11 @@ from statistics import fmean
 from typing import NamedTuple
 
 from ..core.errors import InputError
+from .records import decode_json, decode_rows, expecting
 from .tagged import TaggedSentence, tagged_rows
-from .text import decode_json, decode_lines, decode_text, expecting
+from .text import decode_text
 
-# %% ../../nbs/corpora/factuality.ipynb #1ebdbd2e
+# %% ../../nbs/corpora/factuality.ipynb #47e1148a
 _COLUMNS = ("Sentence.ID", "Pred.Token", "Pred.Lemma", "Happened", "Confidence")
 _SIGNS = {"true": 1, "yes": 1, "false": -1, "no": -1}
 _UNANSWERED = ("na", "nan", "")
@@ -30,15 +31,15 @@ class _Predicate(NamedTuple):
 
 
 def _judgements(data: bytes, name: str) -> Iterator[tuple[_Predicate, float]]:
-    lines = [(n, line) for n, line in enumerate(decode_lines(data, name), 1) if line.strip()]
-    header = lines[0][1].split() if lines else []
-    if missing := [column for column in _COLUMNS if column not in header]:
+    lines = [(n, line) for n, line in enumerate(decode_rows(data, name), 1) if line.strip()]
+    header = lines[0][1].lower().split() if lines else []
+    if missing := [column for column in _COLUMNS if column.lower() not in header]:
         raise InputError(f"{name}: the first line does not name the column {missing[0]}")
     for number, line in lines[1:]:
         with expecting(f"a judgement in {len(header)} columns", f"{name}, line {number}"):
             row = dict(zip(header, map(str.strip, line.strip().split("\t")), strict=True))
-            place, word, lemma, happened, confidence = (row[column] for column in _COLUMNS)
-            if row.get("Keep", "").lower() == "false" or happened.lower() in _UNANSWERED:
+            place, word, lemma, happened, confidence = (row[column.lower()] for column in _COLUMNS)
+            if _SIGNS[row.get("keep", "true").lower()] < 0 or happened.lower() in _UNANSWERED:
                 continue
             pointer = re.fullmatch(r"\S+-(train|dev|test)\.conllu (\d+)", place)
             if not pointer or happened.lower() not in _SIGNS or not 0 <= float(confidence) <= 4:
@@ -47,7 +48,7 @@ def _judgements(data: bytes, name: str) -> Iterator[tuple[_Predicate, float]]:
             score = _SIGNS[happened.lower()] * 0.75 * float(confidence)
         yield predicate, score
 
-# %% ../../nbs/corpora/factuality.ipynb #d6257d6c
+# %% ../../nbs/corpora/factuality.ipynb #c16b2114
 def join_judgements(
     data: bytes,
     name: str,
@@ -59,7 +60,7 @@ def join_judgements(
         scores[predicate].append(score)
     splits = {}
     for split, (content, path) in treebank.items():
-        blocks = tagged_rows(decode_lines(content, path), path, column=2, word_column=1)
+        blocks = tagged_rows(decode_rows(content, path), path, column=2, word_column=1)
         sentences = [[row[1:3] for row in block.values()] for block in blocks]
         predicates = [predicate for predicate in scores if predicate.split == split]
         tags: dict[int, list[float | None]] = {}

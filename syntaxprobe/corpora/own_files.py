@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['Files', 'KINDS', 'find_files', 'guess_kind', 'parse_splits']
 
-# %% ../../nbs/corpora/own_files.ipynb #676296b3
+# %% ../../nbs/corpora/own_files.ipynb #0ed125f6
 import io
 import re
 from collections import Counter
@@ -20,11 +20,12 @@ from .bracketed import TREE_FILE, parse_bracketed
 from .conll import parse_treebank
 from .labelled import from_tree
 from .naming import assign_splits
+from .records import expecting, without_quoting
 from .running import NOT_TEXT, guess_layout
 from .sources import is_named
 from .tables import parse_table
 from .tagged import NO_TAG, TaggedSentence, are_span_tags, parse_tagged
-from .text import expecting, is_archive, read_bytes, stream_text, user_path
+from .text import is_archive, read_bytes, stream_text, user_path
 from .treebanks import TREEBANK_FILE
 
 # %% ../../nbs/corpora/own_files.ipynb #4de9c5f1
@@ -48,14 +49,14 @@ def find_files(source: PathLike) -> dict[str, Files]:
         raise InputError(f"{source}: no file belongs to the train, dev or test split")
     return {s: {f"{source}/{name}": files[name] for name in splits[s]} for s in splits}
 
-# %% ../../nbs/corpora/own_files.ipynb #e03bd762
+# %% ../../nbs/corpora/own_files.ipynb #282bee91
 KINDS = ("dependencies", "trees", "tagged", "labelled")
 _LEAF = re.compile(r"\([^\s()]+\s+[^\s()]+\s*\)")
 
 
 def _first_lines(data: bytes, name: str) -> list[str]:
     text = "".join(islice(stream_text(io.BytesIO(data), name), 2))
-    lines = [line.strip() for line in text.strip().split("\n")]
+    lines = [line.strip() for line in without_quoting(text.strip().split("\n"))]
     return [line for line in lines if not line.startswith(("#", "*x*"))]
 
 

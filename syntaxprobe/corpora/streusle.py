@@ -5,13 +5,14 @@
 # %% auto #0
 __all__ = ['SENSES', 'parse_conllulex', 'sentence_ids', 'parse_draft', 'parse_streusle_json']
 
-# %% ../../nbs/corpora/streusle.ipynb #1398befd
+# %% ../../nbs/corpora/streusle.ipynb #cb84333f
 import re
 from collections.abc import Collection, Iterable, Iterator
 
 from ..core.errors import InputError
+from .records import decode_json, decode_rows, expecting
 from .tagged import TaggedSentence, tagged_rows
-from .text import decode_json, decode_lines, decode_text, expecting
+from .text import decode_text
 
 # %% ../../nbs/corpora/streusle.ipynb #01cc9828
 SENSES = ("role", "function")
@@ -26,11 +27,11 @@ def _with_targets(sentences: Iterable[TaggedSentence], name: str) -> list[Tagged
         raise InputError(f"{name}: no word has a preposition's supersense")
     return kept
 
-# %% ../../nbs/corpora/streusle.ipynb #b0281444
+# %% ../../nbs/corpora/streusle.ipynb #031a5125
 def parse_conllulex(data: bytes, name: str, sense: str) -> list[TaggedSentence]:
     "The sentences of a release's file, tagged with one `sense`."
     column, sentences = 13 + SENSES.index(sense), []
-    for block in tagged_rows(decode_lines(data, name), name, column, word_column=1):
+    for block in tagged_rows(decode_rows(data, name), name, column, word_column=1):
         rows = block.values()
         tags = [_target(row[column]) if row[10] == "_" else None for row in rows]
         sentences.append(TaggedSentence([row[1] for row in rows], tags))
@@ -39,10 +40,10 @@ def parse_conllulex(data: bytes, name: str, sense: str) -> list[TaggedSentence]:
 
 def sentence_ids(data: bytes, name: str) -> set[str]:
     "The IDs that a release's sentences have in the draft."
-    lines = decode_lines(data, name)
+    lines = decode_rows(data, name)
     return {m[1] for line in lines if (m := re.match(r"\s*#\s*streusle_sent_id\s*=\s*(\S+)", line))}
 
-# %% ../../nbs/corpora/streusle.ipynb #7a105df2
+# %% ../../nbs/corpora/streusle.ipynb #ed35f644
 _DRAFT_LABEL = re.compile(r"(?P<role>[A-Z][a-z][\w/-]*)(\|(?P<function>[\w/-]+))?")
 
 
@@ -73,7 +74,7 @@ def parse_draft(
     held_out: Collection[str] = (),  # The IDs of sentences to leave out
 ) -> list[TaggedSentence]:
     "The sentences of the draft of release 4.0, tagged as the release would write it."
-    found = _draft_sentences(decode_lines(data, name), name, sense)
+    found = _draft_sentences(decode_rows(data, name), name, sense)
     return _with_targets((s for identifier, s in found if identifier not in held_out), name)
 
 # %% ../../nbs/corpora/streusle.ipynb #a86b3dc2

@@ -5,36 +5,33 @@
 # %% auto #0
 __all__ = ['parse_table']
 
-# %% ../../nbs/corpora/tables.ipynb #2d33c221
+# %% ../../nbs/corpora/tables.ipynb #95721df3
 import csv
 import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from unicodedata import normalize
 
-from ..core.errors import InputError
+from ..core.errors import InputError, warn
 from .labelled import LabelledSentence
+from .records import decode_json, decode_rows, expecting
 from .splitting import split_words
-from .text import decode_json, decode_lines, expecting
 
-# %% ../../nbs/corpora/tables.ipynb #30ac3990
+# %% ../../nbs/corpora/tables.ipynb #31b15563
 _LABEL = re.compile(r"(label|class|category|sentiment|target)s?", re.IGNORECASE)
 _TEXT = re.compile(r"(text|sentence|review|tweet)s?", re.IGNORECASE)
 _Row = tuple[int, list[str]]  # A line's number, and its fields
 
 
 def _delimited(lines: Sequence[str], delimiter: str, name: str) -> Iterator[_Row]:
-    reader = csv.reader((f"{line}\n" for line in lines), delimiter=delimiter, strict=True)
+    reader = csv.reader(
+        (f"{line}\n" for line in lines), delimiter=delimiter, skipinitialspace=True, strict=True
+    )
     try:
         for fields in reader:
             yield reader.line_num, fields
     except csv.Error as error:
         raise InputError(f"{name}, line {reader.line_num}: this is not CSV ({error})") from error
-
-
-def _unquoted(field: str) -> str:
-    "A spreadsheet quotes a field that has a quote, while other tables with tabs quote nothing."
-    is_quoted = re.fullmatch(r'"(?=[^ ])(?:[^"]|"")*+"', field)
-    return field[1:-1].replace('""', '"') if is_quoted else field
 
 
 def _json_rows(lines: Sequence[_Row], name: str) -> Iterator[_Row]:
@@ -52,6 +49,11 @@ def _delimiter(lines: Sequence[str]) -> str | None:
     "What parts the columns of most of these lines, unless that is their first space."
     if 2 * sum("\t" in line.strip() for line in lines) > len(lines):
         return "\t"
+    for mark in ";,":
+        fields = [field.strip(' "') for line in lines[:1] for field in line.split(mark)]
+        has_headings = any(map(_LABEL.fullmatch, fields)) and any(map(_TEXT.fullmatch, fields))
+        if has_headings or 2 * sum(line.split()[0][-1] == mark for line in lines) > len(lines):
+            return mark
     # Running text has a space after its commas, and a table has none.
     bare = [re.sub(r'"[^"]*"|(?<=\d)[,;](?=\d{3}\b)', "x", line) for line in lines]
     counts = {mark: sum(bool(re.search(rf"{mark}\S", line)) for line in bare) for mark in ";,"}
@@ -62,10 +64,10 @@ def _delimiter(lines: Sequence[str]) -> str | None:
 def _rows(lines: Sequence[str], name: str) -> list[_Row]:
     filled = [(number, [line]) for number, line in enumerate(lines, 1) if line.strip()]
     head = [line for _, [line] in filled[:200]]
-    if head and head[0].lstrip().startswith('{"'):
+    if 2 * sum(line.lstrip().startswith('{"') for line in head) > len(head):
         rows = list(_json_rows(filled, name))
     elif (delimiter := _delimiter(head)) == "\t":
-        rows = [(n, [_unquoted(f.strip()) for f in line.split("\t")]) for n, [line] in filled]
+        rows = [(n, line.split("\t")) for n, [line] in filled]
     elif delimiter:
         rows = list(_delimited(lines, delimiter, name))
     else:
@@ -73,7 +75,7 @@ def _rows(lines: Sequence[str], name: str) -> list[_Row]:
     stripped = ((number, [field.strip() for field in fields]) for number, fields in rows)
     return [(number, fields) for number, fields in stripped if any(fields)]
 
-# %% ../../nbs/corpora/tables.ipynb #9c4c09c0
+# %% ../../nbs/corpora/tables.ipynb #04b67cae
 def _find_columns(rows: Sequence[_Row], name: str, given: tuple[int, int]) -> tuple[int, int, bool]:
     "The columns of labels and of texts, and whether the first row has headings."
     number, first = rows[0]
@@ -87,8 +89,9 @@ def _find_columns(rows: Sequence[_Row], name: str, given: tuple[int, int]) -> tu
             "several, head them label and text, or give their numbers as column and word_column"
         )
     if given == (-1, 0):
-        sizes = [sum(len("".join(row[i : i + 1])) for _, row in rows) for i in (0, 1)]
-        given = (0, 1) if sizes[0] < sizes[1] else (1, 0)
+        values = [{row[i] for _, row in rows if row[1:]} for i in (0, 1)]
+        variety = [(len(found), sum(" " in value for value in found)) for found in values]
+        given = (0, 1) if variety[0] <= variety[1] else (1, 0)
     is_known = all(isinstance(index, int) and -width <= index < width for index in given)
     if not is_known or (given[0] - given[1]) % width == 0:
         raise InputError(f"{name}: column and word_column must be two of 0 to {width - 1}")
@@ -96,11 +99,25 @@ def _find_columns(rows: Sequence[_Row], name: str, given: tuple[int, int]) -> tu
     return label, text, label in labels or text in texts
 
 
+def _check_classes(sentences: Sequence[LabelledSentence], name: str) -> None:
+    counts = Counter(sentence.label for sentence in sentences)
+    if not sentences or (len(counts) > 10 and 2 * len(counts) > len(sentences)):
+        raise InputError(
+            f"{name}: {len(sentences)} texts have {len(counts)} labels, such as "
+            f"{list(counts)[:3]!r:.100}, so these are no classes"
+        )
+    spellings: dict[str, str] = {}
+    for label in counts:
+        first = spellings.setdefault(normalize("NFKC", label).casefold().rstrip("."), label)
+        if first != label:
+            warn(f"{name}: the labels {first!r} and {label!r} are taken as different classes")
+
+
 def parse_table(
     data: bytes, name: str, column: int = -1, *, word_column: int = 0
 ) -> list[LabelledSentence]:
     "The labelled texts of a file's content."
-    if not (rows := _rows(decode_lines(data, name), name)):
+    if not (rows := _rows(decode_rows(data, name), name)):
         raise InputError(f"{name}: the file is empty; it has no sentence")
     label, text, has_headings = _find_columns(rows, name, (column, word_column))
     width, sentences = len(rows[0][1]), []
@@ -112,10 +129,5 @@ def parse_table(
                 raise InputError("the text has several labels")
             words = split_words(fields[text].replace("-LRB-", "(").replace("-RRB-", ")"))
             sentences.append(LabelledSentence(words, fields[label].removeprefix("__label__")))
-    counts = Counter(sentence.label for sentence in sentences)
-    if not sentences or (len(counts) > 10 and 2 * len(counts) > len(sentences)):
-        raise InputError(
-            f"{name}: {len(sentences)} texts have {len(counts)} labels, such as "
-            f"{list(counts)[:3]!r:.100}, so these are no classes"
-        )
+    _check_classes(sentences, name)
     return sentences

@@ -6,7 +6,7 @@
 __all__ = ['NO_TAG', 'TaggedSentence', 'tagged_rows', 'are_span_tags', 'tagged_words', 'parse_tagged', 'read_tagged',
            'format_columns', 'write_tagged']
 
-# %% ../../nbs/corpora/tagged.ipynb #f9c1f7dd
+# %% ../../nbs/corpora/tagged.ipynb #8690f80a
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
@@ -18,9 +18,10 @@ from typing import Any
 from ..core.errors import InputError
 from ..core.files import PathLike, write_file
 from .conll import NOT_A_WORD, split_row
+from .records import decode_rows
 from .schemes import split_tag
 from .sentences import MAX_WORDS, check_words
-from .text import decode_lines, read_bytes
+from .text import read_bytes
 
 # %% ../../nbs/corpora/tagged.ipynb #a617bac8
 NO_TAG = "_"  # How a file writes None
@@ -138,7 +139,7 @@ def tagged_rows(
             )
         block[number] = columns
 
-# %% ../../nbs/corpora/tagged.ipynb #1f25c3a8
+# %% ../../nbs/corpora/tagged.ipynb #3e161774
 def are_span_tags(tags: Iterable[str]) -> bool:
     "Whether tags mark spans, as chunks and entities do, and not single words."
     counts = Counter(tags)
@@ -164,7 +165,7 @@ def parse_tagged(
     "The sentences of a file's content."
     sentences: list[TaggedSentence] = []
     first_lines: dict[str, int] = {}
-    for block in tagged_rows(decode_lines(data, name), name, column, word_column):
+    for block in tagged_rows(decode_rows(data, name), name, column, word_column):
         for number, row in block.items():
             first_lines.setdefault(row[column], number)
         columns = list(zip(*block.values()))

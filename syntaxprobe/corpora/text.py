@@ -4,20 +4,18 @@
 
 # %% auto #0
 __all__ = ['MAX_GROWTH', 'UNPACKING_ERRORS', 'MAX_LINE', 'check_growth', 'user_path', 'is_archive', 'open_bytes', 'read_bytes',
-           'unpacked_blocks', 'unpacked', 'stream_text', 'decode_text', 'stream_lines', 'decode_lines', 'decode_json',
-           'expecting']
+           'unpacked_blocks', 'unpacked', 'stream_text', 'decode_text', 'stream_lines', 'decode_lines']
 
-# %% ../../nbs/corpora/text.ipynb #50defe8f
+# %% ../../nbs/corpora/text.ipynb #c14fdc36
 import bz2
 import codecs
 import gzip
 import io
-import json
 import lzma
 import re
 import zlib
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from itertools import chain
 from pathlib import Path
 from typing import Any, BinaryIO
@@ -25,9 +23,9 @@ from typing import Any, BinaryIO
 from ..core.errors import InputError
 from ..core.files import PathLike
 
-# %% ../../nbs/corpora/text.ipynb #837ac886
+# %% ../../nbs/corpora/text.ipynb #be2b7d27
 MAX_GROWTH = 200
-_ALWAYS_UNPACKED = 50_000_000
+_ALWAYS_UNPACKED = 20_000_000
 _BLOCK = 1 << 16
 _DECOMPRESSORS: dict[bytes, Callable[[Any], Any]] = {
     rb"\x1f\x8b": gzip.open,
@@ -105,10 +103,12 @@ def unpacked_blocks(stream: BinaryIO, name: str) -> Iterator[bytes]:
     trouble = "cannot be read"
     try:
         source = packed = _Peeked(stream)
-        for magic, decompress in _DECOMPRESSORS.items():
-            if re.match(magic, source.head):
-                trouble = "the compressed file is damaged"
-                source = _Peeked(decompress(io.BufferedReader(source)))
+        layers = 0
+        while magic := next((m for m in _DECOMPRESSORS if re.match(m, source.head)), None):
+            if (layers := layers + 1) > 3:
+                raise InputError(f"{name} is compressed more than 3 times over")
+            trouble = "the compressed file is damaged"
+            source = _Peeked(_DECOMPRESSORS[magic](io.BufferedReader(source)))
         yield source.read(len(source.head))
         while block := source.read(_BLOCK):
             check_growth(packed.count, source.count, name)
@@ -123,7 +123,7 @@ def unpacked(data: bytes, name: str) -> bytes:
     "A file's whole content, decompressed if need be."
     return b"".join(unpacked_blocks(io.BytesIO(data), name))
 
-# %% ../../nbs/corpora/text.ipynb #0fe803e5
+# %% ../../nbs/corpora/text.ipynb #6cb7727c
 MAX_LINE = 1_000_000
 
 
@@ -196,26 +196,4 @@ def stream_lines(stream: BinaryIO, name: str) -> Iterator[str]:
 
 def decode_lines(data: bytes, name: str) -> list[str]:
     "The lines of a file's whole content."
-    return list(stream_lines(io.BytesIO(data), name))
-
-# %% ../../nbs/corpora/text.ipynb #6bdfce5d
-def decode_json(text: str, name: str) -> Any:
-    "The value that `text` holds as JSON."
-    try:
-        value = json.loads(text)
-        if re.search(r"\\u[dD]", text):  # Half of a surrogate pair is no text.
-            json.dumps(value, ensure_ascii=False).encode()
-        return value
-    except (ValueError, RecursionError) as error:
-        raise InputError(f"{name}: this is not JSON that can be read ({error})") from error
-
-
-@contextmanager
-def expecting(what: str, where: str) -> Iterator[None]:
-    "Refuse, as the record at `where`, what the block cannot take apart as `what`."
-    try:
-        yield
-    except InputError as error:
-        raise InputError(f"{where}: {str(error).removeprefix(f'{where}: ')}") from error
-    except (LookupError, TypeError, ValueError, AttributeError, OverflowError) as error:
-        raise InputError(f"{where}: expected {what} ({error!r:.100})") from error
+    return list(stream_lines(io.BytesIO(unpacked(data, name)), name))

@@ -5,8 +5,9 @@
 # %% auto #0
 __all__ = ['TASKS', 'ConfigFile']
 
-# %% ../../nbs/experiments/configs.ipynb #d8ce093b
+# %% ../../nbs/experiments/configs.ipynb #6b96fe86
 from collections.abc import Collection
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -14,24 +15,51 @@ import yaml
 
 from ..core.errors import InputError, check_choice, check_integer
 from ..core.files import PathLike
-from ..corpora.text import decode_lines, read_bytes
+from ..corpora.text import decode_text, read_bytes, user_path
 
-# %% ../../nbs/experiments/configs.ipynb #4a515994
+# %% ../../nbs/experiments/configs.ipynb #93c826a9
 TASKS = {"parse-distance": "distance", "parse-depth": "depth"}
+_LONGEST = 100_000  # Characters
+_MOST_VALUES = 10_000
+# PyYAML lets these through from values such as the date 2019-13-01, or `!!bool maybe`.
+_VALUE_ERRORS = (ValueError, LookupError, AttributeError, TypeError, OverflowError)
+
+
+def _check_size(text: str, name: PathLike) -> None:
+    "Refuse YAML that is huge, or that its aliases would make so."
+    if len(text) > _LONGEST:
+        raise InputError(f"{name} is longer than the limit of {_LONGEST:,} characters for a config")
+    pending = [yaml.compose(text, yaml.SafeLoader)]
+    for node in pending:
+        if isinstance(node, yaml.CollectionNode):
+            pending += chain(*node.value) if isinstance(node, yaml.MappingNode) else node.value
+        if len(pending) > _MOST_VALUES:
+            raise InputError(f"{name} has more than the limit of {_MOST_VALUES:,} values")
+
+
+def _load_yaml(text: str, name: PathLike) -> Any:
+    try:
+        _check_size(text, name)
+        return yaml.safe_load(text)
+    except InputError:
+        raise
+    except yaml.MarkedYAMLError as error:
+        line = f", line {error.problem_mark.line + 1}" if error.problem_mark else ""
+        raise InputError(f"{name}{line}: not valid YAML: {error.problem}") from error
+    except yaml.YAMLError as error:
+        raise InputError(f"{name} is not a YAML file") from error
+    except RecursionError as error:
+        raise InputError(f"{name} nests too deeply to be a config") from error
+    except _VALUE_ERRORS as error:
+        raise InputError(f"{name}: a value cannot be read ({error!s:.100})") from error
 
 
 class ConfigFile:
     "The values of a YAML file, each checked as it is asked for."
 
     def __init__(self, path: PathLike) -> None:
-        self.file, self.content = Path(path).expanduser(), read_bytes(path)
-        try:
-            self._values = yaml.safe_load("\n".join(decode_lines(self.content, str(path))))
-        except yaml.MarkedYAMLError as error:
-            line = f", line {error.problem_mark.line + 1}" if error.problem_mark else ""
-            raise InputError(f"{path}{line}: not valid YAML: {error.problem}") from error
-        except yaml.YAMLError as error:
-            raise InputError(f"{path} is not a YAML file") from error
+        self.file, self.content = user_path(path), read_bytes(path)
+        self._values = _load_yaml(decode_text(self.content, str(path)), path)
         if not isinstance(self._values, dict):
             raise InputError(f"{path} is not a config: it has no sections such as `probe:`")
 
@@ -68,7 +96,11 @@ class ConfigFile:
 
     def path(self, key: str) -> Path:
         "A path. A relative one starts at the working directory, not at the config."
-        return Path(self._required(key, str, "a path")).expanduser()
+        written = self._required(key, str, "a path")
+        try:
+            return user_path(written)
+        except InputError as error:
+            raise self.refusal(key, f"cannot be used: {error}") from error
 
     def names(self, key: str) -> list[str]:
         "A list of names."
