@@ -118,7 +118,7 @@ def count_brackets(
         ),
     )
 
-# %% ../../nbs/metrics/brackets.ipynb #6971cc48
+# %% ../../nbs/metrics/brackets.ipynb #bff69b47
 Trees = Iterable[Tree | str | None] | PathLike
 
 
@@ -146,6 +146,8 @@ def bracket_counts(
     if not isinstance(parameters, BracketParameters):
         raise InputError(f"parameters must be one of EVALB's .prm files; got {parameters!r:.60}")
     gold = _read(gold_trees, "gold")
+    if not gold:
+        raise InputError("there are no gold trees")
     if None in gold:
         raise InputError(f"gold tree {gold.index(None) + 1} has no word")
     predicted = _read(predicted_trees, "predicted", len(gold))

@@ -74,7 +74,7 @@ def read_parameters(path: PathLike) -> BracketParameters:
         equal_words=frozenset(frozenset(pair.split()) for pair in found["EQ_WORD"]),
     )
 
-# %% ../../nbs/metrics/evalb.ipynb #159ebb24
+# %% ../../nbs/metrics/evalb.ipynb #ea9e2c78
 def parse_line(line: str, name: str = "the text", number: int = 1) -> Tree | None:
     "The tree on one line, with any fragments under an unlabelled root. None, if it has no word."
     if re.fullmatch(r"[\s()]*|\s*\((TOP|ROOT|S1)[\s()]*", line):
@@ -96,8 +96,9 @@ def read_parses(
     lines = decode_lines(read_bytes(path), str(path))
     if any(line.count("(") != line.count(")") for line in lines):
         return list(read_bracketed(path))
-    parses = [parse_line(line, str(path), number) for number, line in enumerate(lines, 1)]
-    written = [tree for tree, line in zip(parses, lines) if tree or line.lstrip().startswith("(")]
+    rows = [(parse_line(line, str(path), n), line.strip()) for n, line in enumerate(lines, 1)]
+    parses = [tree for tree, line in rows if line[:1] in ("(", "")]  # The others are comments.
+    written = [tree for tree, line in rows if line[:1] == "("]
     if count is None or len(written) >= count or len(parses) < count or any(parses[count:]):
         return written
     return parses[:count]
