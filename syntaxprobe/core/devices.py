@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['choose_device', 'linear', 'FastProducts']
 
-# %% ../../nbs/core/devices.ipynb #2465ed00
+# %% ../../nbs/core/devices.ipynb #03d7892c
 from collections.abc import Callable, Mapping, Sequence
 from functools import cache
 from typing import Any
@@ -16,6 +16,7 @@ from torch.nn import functional
 from torch.overrides import TorchFunctionMode
 
 from .errors import InputError
+from .memory import limit_kernels
 
 # %% ../../nbs/core/devices.ipynb #aef5c3c0
 def choose_device(name: str | torch.device = "auto") -> torch.device:
@@ -32,9 +33,10 @@ def choose_device(name: str | torch.device = "auto") -> torch.device:
         raise InputError(f"this machine has no device {name}")
     return device
 
-# %% ../../nbs/core/devices.ipynb #f32e1c2d
+# %% ../../nbs/core/devices.ipynb #000ab9ea
 @cache
 def _prefers_onednn() -> bool:
+    limit_kernels()  # This runs once, before the first product.
     has_kernel = hasattr(torch.ops.mkldnn, "_linear_pointwise")
     return has_kernel and torch.backends.cpu.get_cpu_capability() == "AVX512"
 

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['load_tokenizer', 'load_model', 'resolved_revision']
 
-# %% ../../nbs/encoders/hub.ipynb #30980a68
+# %% ../../nbs/encoders/hub.ipynb #2533639f
 import shutil
 import tempfile
 import weakref
@@ -14,7 +14,8 @@ from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any
 
-from huggingface_hub import try_to_load_from_cache
+from huggingface_hub import get_hf_file_metadata, hf_hub_url, try_to_load_from_cache
+from huggingface_hub.errors import HfHubHTTPError
 from torch import nn
 from transformers import AutoModel, AutoTokenizer
 from transformers.utils import logging
@@ -25,7 +26,7 @@ from ..core.rows import scratch_folder
 from .placement import check_dtype, placement_options
 from .transformer import Transformer
 
-# %% ../../nbs/encoders/hub.ipynb #74482195
+# %% ../../nbs/encoders/hub.ipynb #e9dc4670
 @contextmanager
 def _loading(what: str) -> Iterator[None]:
     verbosity = logging.get_verbosity()
@@ -44,11 +45,25 @@ def _loading(what: str) -> Iterator[None]:
         logging.set_tqdm_hook(hook)
 
 
+def _is_offline(name: str, revision: str | None) -> bool:
+    "Whether a model is cached and the hub out of reach, which would retry each file at length."
+    if Path(name).is_dir() or not try_to_load_from_cache(name, "config.json", revision=revision):
+        return False
+    try:
+        get_hf_file_metadata(hf_hub_url(name, "config.json", revision=revision))
+    except Exception as error:  # Each HTTP client has its own errors for a failed connection.
+        return not isinstance(error, HfHubHTTPError)
+    return False
+
+
 def load_tokenizer(name: str, revision: str | None = None, trust_remote_code: bool = False) -> Any:
     "The tokenizer of a model on the hub or in a folder."
     with _loading(f"the tokenizer of {name}"):
         tokenizer = AutoTokenizer.from_pretrained(
-            name, revision=revision, trust_remote_code=trust_remote_code
+            name,
+            revision=revision,
+            trust_remote_code=trust_remote_code,
+            local_files_only=_is_offline(name, revision),
         )
     # Given a folder with no vocabulary, `transformers` makes a tokenizer that knows no word.
     if len(tokenizer) <= len(tokenizer.all_special_ids) + 1:
@@ -75,6 +90,7 @@ def load_model(
             name,
             revision=revision,
             trust_remote_code=trust_remote_code,
+            local_files_only=_is_offline(name, revision),
             dtype=dtype,
             output_loading_info=True,
             **placement,
