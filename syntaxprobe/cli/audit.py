@@ -5,17 +5,27 @@
 # %% auto #0
 __all__ = ['audit']
 
-# %% ../../nbs/cli/audit.ipynb #26dff80d
+# %% ../../nbs/cli/audit.ipynb #fb1a993c
 from pathlib import Path
 from typing import Annotated, Any
 
 from typer import Argument, Option
 
 import syntaxprobe as sp
-from .flags import DeviceFlag, MaxTrainFlag, OutFlag, TreebankFlag, parse_numbers
+from syntaxprobe.cli.flags import (
+    DeviceFlag,
+    DeviceMapFlag,
+    DtypeFlag,
+    MaxTrainFlag,
+    MemoryFlag,
+    OutFlag,
+    SchedulerFlag,
+    TreebankFlag,
+    parse_numbers,
+)
 from ..core.errors import InputError
 
-# %% ../../nbs/cli/audit.ipynb #bfb1c1c4
+# %% ../../nbs/cli/audit.ipynb #b40a54f7
 def audit(
     model: Annotated[str, Argument(help="A Hugging Face name, elmo:5.5b or a folder.")],
     treebank: TreebankFlag = None,
@@ -31,9 +41,15 @@ def audit(
     ] = False,
     device: DeviceFlag = "auto",
     out: OutFlag = Path("runs/audit"),
+    dtype: DtypeFlag = None,
+    device_map: DeviceMapFlag = None,
+    memory: MemoryFlag = None,
+    scheduler: SchedulerFlag = None,
 ) -> None:
     "Test a model's best layer against every control, and report. Run it again to resume."
     from syntaxprobe.core.files import make_folder
+    from syntaxprobe.core.workers import connected
+    from syntaxprobe.experiments.filling import load_for
 
     if treebank is None:
         raise InputError("give --treebank, such as ud:en_ewt; or sample, for a quick look")
@@ -45,15 +61,21 @@ def audit(
         "seeds": parse_numbers("--seeds", seeds),
         "max_train": max_train,
         "punctuation": punctuation,
+        "device": device,
+        "memory": memory,
     }
     corpus, folder = sp.load_treebank(treebank), make_folder(out)
-    encoder = sp.load_encoder(
-        model,
-        revision=revision,
-        pooling=pooling,
-        device=device,
-        trust_remote_code=trust_remote_code,
-    )
-    print(sp.audit(encoder, corpus, folder, device=device, **options), end="\n\n")
+    with connected(scheduler) as client:
+        encoder = load_for(
+            client,
+            model,
+            revision=revision,
+            pooling=pooling,
+            device=device,
+            dtype=dtype,
+            device_map=device_map,
+            trust_remote_code=trust_remote_code,
+        )
+        print(sp.audit(encoder, corpus, folder, client=client, **options), end="\n\n")
     names = ("report.html", "audit.tex", "audit.csv", "breakdowns.csv", "results.csv")
     print("Wrote", *(folder / name for name in names), sep="\n  ")

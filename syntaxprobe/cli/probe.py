@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['probe', 'demo']
 
-# %% ../../nbs/cli/probe.ipynb #6f5a301c
+# %% ../../nbs/cli/probe.ipynb #5df2591f
 import sys
 from dataclasses import replace
 from pathlib import Path
@@ -18,15 +18,19 @@ import syntaxprobe as sp
 from syntaxprobe.cli.flags import (
     DataFlag,
     DeviceFlag,
+    DeviceMapFlag,
+    DtypeFlag,
     MaxTrainFlag,
+    MemoryFlag,
     OutFlag,
+    SchedulerFlag,
     TreebankFlag,
     parse_names,
     parse_numbers,
 )
 from ..core.errors import InputError
 
-# %% ../../nbs/cli/probe.ipynb #9190db38
+# %% ../../nbs/cli/probe.ipynb #4e8b575f
 def _present(results: "sp.Results", out: Path) -> None:
     from syntaxprobe.workflows.outputs import write_outputs, write_transfer
 
@@ -121,9 +125,15 @@ def probe(
         int | None, Option(help="Of the tags in your task's files, from 0. By default the last.")
     ] = None,
     word_column: Annotated[int | None, Option(help="Of their words. By default 0.")] = None,
+    dtype: DtypeFlag = None,
+    device_map: DeviceMapFlag = None,
+    memory: MemoryFlag = None,
+    scheduler: SchedulerFlag = None,
 ) -> None:
     "Score how well each layer of a model encodes parse trees, or tags. Run it again to resume."
     from syntaxprobe.core.files import make_folder
+    from syntaxprobe.core.workers import connected
+    from syntaxprobe.experiments.filling import load_for
 
     files = _given(train=train, dev=dev, test=test)
     scoring, columns = (
@@ -149,6 +159,7 @@ def probe(
         "punctuation": punctuation,
         "schedule": schedule,
         "device": device,
+        "memory": memory,
     }
     corpus: Any = None
     if tasks:
@@ -157,23 +168,28 @@ def probe(
         corpus = sp.load_treebank(treebank, **({} if tasks else files))
     others = [sp.load_treebank(name) for name in transfer or ()]
     make_folder(out)
-    encoders = [
-        sp.load_encoder(
-            name,
-            revision=revision,
-            pooling=pooling,
-            text=text,
-            precision=precision,
-            device=device,
-            trust_remote_code=trust_remote_code,
-        )
-        for name in model
-    ]
-    if others:
-        sources = parse_names(train_on or ["each"])
-        results = sp.transfer(encoders, [corpus, *others], train_on=sources, **options)
-    else:
-        results = sp.sweep(encoders, corpus, controls=parse_names(controls or []), **options)
+    with connected(scheduler) as client:
+        encoders = [
+            load_for(
+                client,
+                name,
+                revision=revision,
+                pooling=pooling,
+                text=text,
+                precision=precision,
+                device=device,
+                dtype=dtype,
+                device_map=device_map,
+                trust_remote_code=trust_remote_code,
+            )
+            for name in model
+        ]
+        options["client"] = client
+        if others:
+            sources = parse_names(train_on or ["each"])
+            results = sp.transfer(encoders, [corpus, *others], train_on=sources, **options)
+        else:
+            results = sp.sweep(encoders, corpus, controls=parse_names(controls or []), **options)
     _present(results, out)
 
 

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['Settings', 'Outcome', 'run_errand']
 
-# %% ../../nbs/core/errands.ipynb #c083ce70
+# %% ../../nbs/core/errands.ipynb #8b8fdfaa
 import os
 import socket
 import threading
@@ -18,11 +18,13 @@ from typing import Any, NamedTuple
 
 from .errors import InputError
 from .files import cache_folder
+from .memory import stated_budget
 from .parcels import Parcel, pack, unpack
 
-# %% ../../nbs/core/errands.ipynb #0cf3a5bd
+# %% ../../nbs/core/errands.ipynb #8a6ecad9
 def _variables() -> dict[str, str]:
-    return {name: value for name, value in os.environ.items() if name.startswith("SYNTAXPROBE_")}
+    names = (name for name in os.environ if name.startswith("SYNTAXPROBE_"))
+    return {name: os.environ[name] for name in names if name != "SYNTAXPROBE_SCRATCH"}
 
 
 class Settings(NamedTuple):
@@ -35,6 +37,8 @@ class Settings(NamedTuple):
     def for_workers(cls) -> "Settings":
         "This process's settings, with nothing left to a worker's defaults."
         fixed = {"SYNTAXPROBE_CACHE": str(cache_folder().absolute()), "SYNTAXPROBE_QUIET": "1"}
+        if budget := stated_budget():  # With none, each worker goes by its own machine.
+            fixed["SYNTAXPROBE_MEMORY"] = str(budget)
         return cls(_variables() | fixed, Path.cwd())
 
     def _adopt(self) -> None:

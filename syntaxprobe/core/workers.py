@@ -5,11 +5,11 @@
 # %% auto #0
 __all__ = ['Result', 'connected', 'spread']
 
-# %% ../../nbs/core/workers.ipynb #f9d8237d
+# %% ../../nbs/core/workers.ipynb #9c18bda2
 import queue
 import re
 import secrets
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterator, Sequence
 from concurrent.futures import CancelledError
 from contextlib import contextmanager
 from typing import Any, TypeVar
@@ -120,7 +120,7 @@ def _reply(future: Any) -> bytes | str:
         return f"the scheduler has gone, or has cancelled the jobs. {kept}"
     return reply
 
-# %% ../../nbs/core/workers.ipynb #c8f59109
+# %% ../../nbs/core/workers.ipynb #1d0b3b09
 Result = TypeVar("Result")
 
 
@@ -128,7 +128,7 @@ def spread(
     function: Callable[..., Result],  # Sent once to each process, with all that it holds
     jobs: Sequence[tuple[Any, ...]],  # Each is sent with its task, so should be small
     client: Any = None,  # A Dask client, or a scheduler's address
-) -> Iterator[Result]:
+) -> Generator[Result, None, None]:
     """`function(*job)` for each job, in order; in this process if there is no client.
 
     A job whose worker dies is run again, so it must be safe to repeat, and should save its own

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['several', 'plan_probes', 'plan_treebank', 'Study', 'plan_tasks', 'Model', 'plan_models']
 
-# %% ../../nbs/experiments/plans.ipynb #8c75bf8d
+# %% ../../nbs/experiments/plans.ipynb #555ffb72
 from collections.abc import Iterable, Sequence
 from functools import partial
 from itertools import product
@@ -17,15 +17,15 @@ from ..core.files import PathLike, cache_folder, make_folder
 from ..corpora.splits import Splits
 from ..corpora.treebanks import Treebank, load_treebank
 from ..encoders.protocol import Encoder, check_layer
+from .filling import load_for
 from .folders import cells_folder
 from .kinds import KINDS
-from .loading import load_encoder
 from .probe_tasks import PROBE_TASKS, ProbeTask
 from .runs import Job
 from .scorings import Scoring, TaskScoring
 from ..probes.linear import LinearProbe
 
-# %% ../../nbs/experiments/plans.ipynb #0345afa1
+# %% ../../nbs/experiments/plans.ipynb #7ab2b23c
 def several(name: str, value: Any) -> list[Any]:
     "One value or several, as a list without repeats."
     is_one = isinstance(value, str) or not isinstance(value, Iterable)
@@ -35,7 +35,7 @@ def several(name: str, value: Any) -> list[Any]:
 
 
 def plan_probes(
-    kinds: Sequence[str], ranks: Any, seeds: Any, schedule: str, device: str
+    kinds: Sequence[str], ranks: Any, seeds: Any, schedule: str, device: str, client: Any = None
 ) -> list[Job]:
     "A job at layer 0 for each kind, rank and seed."
     jobs, ranks, seeds = [], several("ranks", ranks), several("seeds", seeds)
@@ -47,7 +47,8 @@ def plan_probes(
         for size, seed in product(sizes, seeds):
             probe = KINDS[name].make(**size, seed=seed, schedule=schedule, device=device)
             jobs.append(Job(0, name, probe))
-    choose_device(device)
+    if client is None:  # Workers may have devices that the caller lacks.
+        choose_device(device)
     make_folder(cells_folder(cache_folder()))
     return jobs
 
@@ -110,13 +111,13 @@ class Model(NamedTuple):
         return [job._replace(layer=layer) for layer in self.layers for job in of_one_layer]
 
 
-def plan_models(encoders: Any, layers: Any, device: str) -> list[Model]:
+def plan_models(encoders: Any, layers: Any, device: str, client: Any = None) -> list[Model]:
     "Load each encoder, and check its layers."
     is_pair = isinstance(encoders, tuple) and len(encoders) == 2 and hasattr(encoders[0], "forward")
     listed = encoders if isinstance(encoders, list | tuple) and not is_pair else [encoders]
     wanted, models = several("layers", layers), {}
     for given in listed:
-        encoder = load_encoder(given, device=device)
+        encoder = load_for(client, given, device=device)
         if encoder.name in models:
             raise InputError(f"two encoders are called {encoder.name}; give each its own `name=`")
         chosen = encoder.layers if "all" in wanted else wanted

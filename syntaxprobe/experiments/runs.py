@@ -57,7 +57,7 @@ class Job(NamedTuple):
             return REPORTED[self.control]
         return KINDS[self.kind].metrics if self.kind in KINDS else REPORTED[self.probe.metric]
 
-# %% ../../nbs/experiments/runs.ipynb #3e9d3dae
+# %% ../../nbs/experiments/runs.ipynb #6a4508eb
 class Run:
     "One encoder on one treebank, or on the corpus of one task."
 
@@ -73,20 +73,28 @@ class Run:
 
     def cells(self, jobs: Sequence[Job]) -> Iterator[Cell]:
         "A cell for each job, with its intervals. Jobs of one layer should come together."
-        found: list[Cell | None] = [None] * len(jobs)
-        if isinstance(self.encoder, CachedEncoder):
-            found = [finished_cell(self._key(job)) for job in jobs]
-            missing = {k for job, cell in zip(jobs, found) if not cell for k in job.layers}
-            self.encoder.extract(self.splits.values(), missing)
-        for job, cell in zip(jobs, found):
-            self._held = {k: vectors for k, vectors in self._held.items() if k in job.layers}
-            cell = with_intervals(cell or self._cell(job), self.scoring.treebank)
+        for cell in self._made(jobs):
+            cell = with_intervals(cell, self.scoring.treebank)
             encoder = cell.record["encoder"] | {"last_layer": int(max(self.encoder.layers))}
             # A task's title and source are no part of the key, and may have changed.
             task = {"task": self.record["task"]} if self.scoring.options else {}
             record = cell.record | {"encoder": encoder} | task
             yield replace(cell, record=record, treebank=self.scoring.treebank)
         self._held = {}
+
+    def _made(self, jobs: Sequence[Job]) -> Iterator[Cell]:
+        found: list[Cell | None] = [None] * len(jobs)
+        if isinstance(self.encoder, CachedEncoder):
+            found = [finished_cell(self._key(job)) for job in jobs]
+            missing = {k for job, cell in zip(jobs, found) if not cell for k in job.layers}
+            self.encoder.extract(self.splits.values(), missing)
+        for job, cell in zip(jobs, found):
+            self._keep(job)
+            yield cell or self._cell(job)
+
+    def _keep(self, job: Job) -> None:
+        "Let go of the layers that `job` does not read."
+        self._held = {k: vectors for k, vectors in self._held.items() if k in job.layers}
 
     def _vectors(self, layer: int) -> dict[str, Vectors]:
         if layer not in self._held:

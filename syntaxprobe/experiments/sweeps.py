@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['CONTROLS', 'sweep']
 
-# %% ../../nbs/experiments/sweeps.ipynb #cb22781c
+# %% ../../nbs/experiments/sweeps.ipynb #1e7fbe21
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from itertools import product
@@ -13,7 +13,9 @@ from typing import Any
 
 from ..core.errors import InputError, check_choice, warn
 from ..core.files import PathLike, fingerprint
+from ..core.memory import within_memory
 from ..core.progress import progress_bar
+from ..core.workers import connected
 from ..corpora.treebanks import Treebank
 from ..encoders.controls import PositionEncoder, with_random_weights
 from ..encoders.protocol import Encoder, check_layer
@@ -28,12 +30,13 @@ from syntaxprobe.experiments.plans import (
     several,
 )
 from .probe_tasks import ProbeTask, choose_tasks
+from .remote import start_run
 from .results import Results
-from .runs import Job, Run
+from .runs import Job
 from .scorings import Scoring
 from .tables import check_tags
 
-# %% ../../nbs/experiments/sweeps.ipynb #13662162
+# %% ../../nbs/experiments/sweeps.ipynb #90362b38
 _FOR_CLASSIFIERS = ("task", "mdl", "conditional")
 CONTROLS = ("random", "position", *_FOR_CLASSIFIERS)
 
@@ -58,24 +61,54 @@ def _classifier_jobs(jobs: Sequence[Job], controls: Sequence[str]) -> list[Job]:
     return [job._replace(control=control) for control in asked for job in jobs if job.classifies]
 
 
-def _position_cells(jobs: Sequence[Job], scoring: Scoring) -> Iterator[Cell]:
-    for cell in Run(PositionEncoder(), scoring).cells(jobs):
+def _position_cells(jobs: Sequence[Job], scoring: Scoring, client: Any) -> Iterator[Cell]:
+    for cell in start_run(PositionEncoder(), scoring, client).cells(jobs):
         labels = {name: v for name, v in cell.labels.items() if name not in ("layer", "pooling")}
         key = fingerprint(cell.key, "position")
         yield replace(cell, key=key, labels=labels | {"control": "position"})
 
 
 def _model_cells(
-    model: Model, untrained: Encoder | None, study: Study, controls: Sequence[str]
+    model: Model, untrained: Encoder | None, study: Study, controls: Sequence[str], client: Any
 ) -> Iterator[Cell]:
     (scoring, jobs), added = study, _classifier_jobs(study.jobs, controls)
-    yield from (run := Run(model.encoder, scoring)).cells(model.jobs(jobs + added))
-    for cell in Run(untrained, scoring).cells(model.jobs(jobs)) if untrained else ():
+    yield from (run := start_run(model.encoder, scoring, client)).cells(model.jobs(jobs + added))
+    if not untrained:
+        return
+    for cell in start_run(untrained, scoring, client, model.encoder).cells(model.jobs(jobs)):
         labels = cell.labels | {"model": model.encoder.name, "control": "random"}
         record = {**cell.record, "notes": run.record["notes"], "control_of": run.record["encoder"]}
         yield replace(cell, key=fingerprint(cell.key, "random"), labels=labels, record=record)
 
-# %% ../../nbs/experiments/sweeps.ipynb #5c921dd9
+
+def _trained_cells(
+    models: Sequence[Model],
+    studies: Sequence[Study],
+    controls: Sequence[str],
+    tags: dict[str, Any],
+    client: Any,
+) -> list[Cell]:
+    "Every cell but the baselines."
+    for model in models if "conditional" in controls else ():
+        check_layer(model.encoder, 0)
+    has_random, has_position = "random" in controls, "position" in controls
+    untrained = [with_random_weights(model.encoder) if has_random else None for model in models]
+
+    cells, jobs = [], [job for study in studies for job in study.jobs]
+    in_a_layer = len(jobs) * (1 + has_random) + len(_classifier_jobs(jobs, controls))
+    total = sum(len(model.layers) for model in models) * in_a_layer + len(jobs) * has_position
+    with progress_bar("Probing", total, "probe") as bar:
+        for study in studies if has_position else ():
+            for cell in _position_cells(study.jobs, study.scoring, client):
+                cells.append(cell)
+                bar.update()
+        for (model, twin), study in product(zip(models, untrained), studies):
+            for cell in _model_cells(model, twin, study, controls, client):
+                cells.append(replace(cell, tags=tags, encoder=model.given))
+                bar.update()
+    return cells
+
+# %% ../../nbs/experiments/sweeps.ipynb #2ebf4cc0
 _STRUCTURAL = ("distance", "depth")
 
 
@@ -95,6 +128,8 @@ def sweep(
     schedule: str = "fast",  # Or "paper"
     tags: Mapping[str, Any] | None = None,  # Columns of your own, such as {"step": 1000}
     device: str = "auto",
+    memory: float | str | None = None,  # A budget for each process, such as "8GB"
+    client: Any = None,  # A Dask client, or a scheduler's address
 ) -> Results:
     """Train and score a probe for every combination, beside its baselines. Run it again to resume.
 
@@ -106,30 +141,15 @@ def sweep(
         choose_tasks(tasks),
     )
     controls, studies = several("controls", controls) if controls else [], []
-    jobs = plan_probes(kinds, ranks, seeds, schedule, device)
+    jobs = plan_probes(kinds, ranks, seeds, schedule, device, client)
     if treebank is not None:
         studies.append(Study(Scoring(plan_treebank(treebank, kinds, max_train), punctuation), jobs))
     elif not chosen or kinds != list(_STRUCTURAL):
         raise InputError("give a treebank for the `probes`, or only `tasks`")
     studies += plan_tasks(chosen, data, max_train, seeds, schedule, device)
-    jobs = [job for study in studies for job in study.jobs]
-    _check_controls(controls, jobs)
-    models = plan_models(encoders, layers, device)
-    for model in models if "conditional" in controls else ():
-        check_layer(model.encoder, 0)
-    has_random, has_position = "random" in controls, "position" in controls
-    untrained = [with_random_weights(model.encoder) if has_random else None for model in models]
-
-    cells = [cell for study in studies for cell in study.scoring.baselines(kinds)]
-    in_a_layer = len(jobs) * (1 + has_random) + len(_classifier_jobs(jobs, controls))
-    total = sum(len(model.layers) for model in models) * in_a_layer + len(jobs) * has_position
-    with progress_bar("Probing", total, "probe") as bar:
-        for study in studies if has_position else ():
-            for cell in _position_cells(study.jobs, study.scoring):
-                cells.append(cell)
-                bar.update()
-        for (model, twin), study in product(zip(models, untrained), studies):
-            for cell in _model_cells(model, twin, study, controls):
-                cells.append(replace(cell, tags=own_columns, encoder=model.given))
-                bar.update()
+    _check_controls(controls, [job for study in studies for job in study.jobs])
+    with within_memory(memory), connected(client) as client:
+        models = plan_models(encoders, layers, device, client)
+        cells = [cell for study in studies for cell in study.scoring.baselines(kinds)]
+        cells += _trained_cells(models, studies, controls, own_columns, client)
     return Results(cells)

@@ -5,25 +5,28 @@
 # %% auto #0
 __all__ = ['transfer']
 
-# %% ../../nbs/experiments/transfer.ipynb #ed9404b8
+# %% ../../nbs/experiments/transfer.ipynb #205fa40c
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
 from ..core.errors import InputError, check_choice
 from ..core.files import PathLike
+from ..core.memory import within_memory
 from ..core.progress import progress_bar
+from ..core.workers import connected
 from ..corpora.sentences import Corpus
 from ..corpora.treebanks import SPLITS, Treebank
 from ..encoders.protocol import Encoder
 from .cells import Cell
 from .plans import plan_models, plan_probes, plan_treebank, several
+from .remote import start_run
 from .results import Results
-from .runs import Job, Run
+from .runs import Job
 from .scorings import Scoring
 from .tables import check_tags
 
-# %% ../../nbs/experiments/transfer.ipynb #1e662b94
+# %% ../../nbs/experiments/transfer.ipynb #d7f669f5
 _TRAIN_ON = ("each", "all", "others")
 
 
@@ -50,17 +53,19 @@ def _cells(
     jobs: list[Job],
     sources: list[tuple[Scoring, list[str]]],
     targets: Mapping[str, Scoring],
+    client: Any,
 ) -> Iterator[Cell | None]:
     "The cells of one encoder, and None for each that only serves to train a probe."
     waiting: dict[str, list[Job]] = {name: [] for name in targets}
     for source, names in sources:
         own = source.treebank.name
-        for job, cell in zip(jobs, Run(encoder, source).cells(jobs)):
+        for job, cell in zip(jobs, start_run(encoder, source, client).cells(jobs), strict=True):
             yield replace(cell, labels=cell.labels | {"trained_on": own}) if own in names else None
             for name in names:
                 waiting[name] += [] if name == own else [job._replace(trained=cell)]
     for name, target in targets.items():
-        yield from Run(encoder, target).cells(sorted(waiting[name], key=lambda job: job.layer))
+        by_layer = sorted(waiting[name], key=lambda job: job.layer)
+        yield from start_run(encoder, target, client).cells(by_layer)
 
 
 def transfer(
@@ -77,6 +82,8 @@ def transfer(
     schedule: str = "fast",
     tags: Mapping[str, Any] | None = None,
     device: str = "auto",
+    memory: float | str | None = None,  # A budget for each process, such as "8GB"
+    client: Any = None,  # A Dask client, or a scheduler's address
 ) -> Results:
     """Score on every treebank the probes that were trained on each. Run it again to resume.
 
@@ -86,7 +93,7 @@ def transfer(
     kinds, own_columns = several("probes", probes), check_tags(tags or {})
     for choice in (train_on := several("train_on", train_on)):
         check_choice("train_on", choice, _TRAIN_ON)
-    jobs = plan_probes(kinds, ranks, seeds, schedule, device)
+    jobs = plan_probes(kinds, ranks, seeds, schedule, device, client)
     is_one = isinstance(treebanks, str) or not isinstance(treebanks, Iterable)
     if len(given := [] if is_one else list(treebanks)) < 2:
         raise InputError("transfer needs a list of two treebanks or more")
@@ -102,14 +109,15 @@ def transfer(
         (targets.get(source.name) or Scoring(source, punctuation), names)
         for source, names in _sources(loaded, train_on)
     ]
-    models = plan_models(encoders, layers, device)
+    with within_memory(memory), connected(client) as client:
+        models = plan_models(encoders, layers, device, client)
 
-    cells = [cell for target in targets.values() for cell in target.baselines(kinds)]
-    pairs = sum(len({source.treebank.name, *names}) for source, names in sources)
-    total = sum(len(model.layers) for model in models) * len(jobs) * pairs
-    with progress_bar("Probing", total, "probe") as bar:
-        for model in models:
-            for cell in _cells(model.encoder, model.jobs(jobs), sources, targets):
-                cells += [replace(cell, tags=own_columns, encoder=model.given)] if cell else []
-                bar.update()
+        cells = [cell for target in targets.values() for cell in target.baselines(kinds)]
+        pairs = sum(len({source.treebank.name, *names}) for source, names in sources)
+        total = sum(len(model.layers) for model in models) * len(jobs) * pairs
+        with progress_bar("Probing", total, "probe") as bar:
+            for model in models:
+                for cell in _cells(model.encoder, model.jobs(jobs), sources, targets, client):
+                    cells += [replace(cell, tags=own_columns, encoder=model.given)] if cell else []
+                    bar.update()
     return Results(cells)

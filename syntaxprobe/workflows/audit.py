@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['Audit', 'audit']
 
-# %% ../../nbs/workflows/audit.ipynb #190e6292
+# %% ../../nbs/workflows/audit.ipynb #db14d382
 import html
 import textwrap
 from collections.abc import Iterable
@@ -17,13 +17,16 @@ import pandas as pd
 
 from ..core.errors import InputError
 from ..core.files import PathLike, make_folder, write_file
+from ..core.locks import locked
+from ..core.memory import within_memory
 from ..core.progress import announce
+from ..core.workers import connected
 from ..corpora.treebanks import Treebank
 from ..encoders.controls import PositionEncoder, with_random_weights
 from ..encoders.protocol import Encoder
 from ..experiments.breakdowns import breakdown
 from ..experiments.cells import Cell
-from ..experiments.loading import load_encoder
+from ..experiments.filling import load_for
 from ..experiments.plans import plan_treebank, several
 from ..experiments.results import Results
 from ..experiments.sweeps import sweep
@@ -104,7 +107,7 @@ def _run_controls(
         cells[side] += [cell for cell in coded if cell.control == "mdl"]
     return results, cells, impossible
 
-# %% ../../nbs/workflows/audit.ipynb #26e77150
+# %% ../../nbs/workflows/audit.ipynb #16dc0465
 def _write(found: Audit, folder: Path) -> None:
     results = found.results
     results.save(folder)
@@ -139,23 +142,26 @@ def audit(
     max_train: int | None = None,
     punctuation: str = "upos",
     device: str = "auto",
+    memory: float | str | None = None,  # A budget for each process, such as "8GB"
+    client: Any = None,  # A Dask client, or a scheduler's address
 ) -> Audit:
     "Find the best layer on dev, test it against every control, and report. Run it again to resume."
     options: dict[str, Any] = {"ranks": check_rank(rank), "seeds": several("seeds", seeds)}
     options |= {"punctuation": punctuation, "device": device}
     treebank = plan_treebank(treebank, _STRUCTURAL, max_train)
     folder = None if out is None else make_folder(out)
-    encoder = load_encoder(encoder, device=device)
-
-    by_layer = sweep(encoder, treebank, layers=layers, probes=_STRUCTURAL, **options)
-    layer = by_layer.cell("distance").labels["layer"]
-    announce(f"Layer {layer} has the best UUAS on dev. Running its controls.")
-    at_layer, cells, impossible = _run_controls(encoder, treebank, layer, options)
+    with within_memory(memory), connected(client) as client:
+        encoder, options["client"] = load_for(client, encoder, device=device), client
+        by_layer = sweep(encoder, treebank, layers=layers, probes=_STRUCTURAL, **options)
+        layer = by_layer.cell("distance").labels["layer"]
+        announce(f"Layer {layer} has the best UUAS on dev. Running its controls.")
+        at_layer, cells, impossible = _run_controls(encoder, treebank, layer, options)
     results, table = by_layer + at_layer, run_checks(cells, impossible)
 
     paragraph = methods(results, table)
     text = latex(table, paragraph, f"Layer {layer} of {encoder.name} on {treebank.name}")
     found = Audit(results, layer, table, verdict(table, encoder.name, layer), paragraph, text)
     if folder:
-        _write(found, folder)
+        with locked(folder):
+            _write(found, folder)
     return found

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['LEVEL', 'CHECKS', 'Shuffled', 'holm', 'run_checks']
 
-# %% ../../nbs/workflows/audit_checks.ipynb #ef14c7c2
+# %% ../../nbs/workflows/audit_checks.ipynb #77d59b75
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -13,6 +13,7 @@ import numpy as np
 import pandas as pd
 
 from ..core.files import Array
+from ..core.rows import build_rows
 from ..corpora.sentences import Sentence
 from ..encoders.protocol import Encoder
 from ..encoders.vectors import Vectors, as_vectors
@@ -20,7 +21,7 @@ from ..experiments.cells import Cell
 from ..metrics.inference import Difference, paired_test
 from ..metrics.pooling import DEFINITIONS
 
-# %% ../../nbs/workflows/audit_checks.ipynb #09598faf
+# %% ../../nbs/workflows/audit_checks.ipynb #ab199be1
 class Shuffled:
     "One layer of an encoder, with each vector given to a random word of the same corpus."
 
@@ -33,7 +34,8 @@ class Shuffled:
         "The vectors of these sentences' words, in another order."
         vectors = as_vectors(self._encoder.embed(sentences, self._layer), sentences)
         order = np.random.default_rng(0).permutation(vectors.row_numbers())
-        return Vectors(vectors.rows[order], vectors.lengths)
+        rows = build_rows(len(order), lambda span: vectors.rows[order[span]])
+        return Vectors(rows, vectors.lengths)
 
 # %% ../../nbs/workflows/audit_checks.ipynb #1294f754
 def holm(p_values: Array) -> Array:

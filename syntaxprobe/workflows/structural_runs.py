@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['RANKS', 'CURVE_RANK', 'MODELS', 'choose_treebank', 'corpus_statement', 'Row', 'rank_curve_row', 'run_experiments']
 
-# %% ../../nbs/workflows/structural_runs.ipynb #fada7690
+# %% ../../nbs/workflows/structural_runs.ipynb #23fc7a25
 import os
 from collections.abc import Iterator, Sequence
 from functools import partial
@@ -15,11 +15,12 @@ from typing import Any, NamedTuple
 from ..core.errors import InputError
 from ..core.files import Array, PathLike
 from ..core.progress import announce
+from ..core.workers import connected
 from ..corpora.sentences import Corpus
 from ..corpora.treebanks import Treebank, load_treebank
 from ..encoders.baselines import BASELINES, BaselineEncoder
 from ..encoders.protocol import Encoder
-from ..experiments.loading import load_encoder
+from ..experiments.filling import load_for
 from ..experiments.results import Results
 from ..experiments.sweeps import sweep
 from ..probes.structural import PROBES
@@ -55,7 +56,7 @@ def corpus_statement(treebank: Treebank) -> str:
         "order of the scores and not their values."
     )
 
-# %% ../../nbs/workflows/structural_runs.ipynb #ba4bd371
+# %% ../../nbs/workflows/structural_runs.ipynb #b54154d1
 RANKS = [1, 2, 4, 8, 16, 32, 64, 128, 256]
 CURVE_RANK = 128
 MODELS = {"BERT-base": "google-bert/bert-base-cased", "BERT-large": "google-bert/bert-large-cased"}
@@ -112,16 +113,22 @@ def _run_family(
 
 
 def run_experiments(
-    treebank: Treebank, examples: Corpus, elmo: Any, max_train: int | None, device: str
+    treebank: Treebank,
+    examples: Corpus,
+    elmo: Any,
+    max_train: int | None,
+    device: str,
+    client: Any = None,
 ) -> tuple[Results, list[Row]]:
     "Every sweep of the paper, and the rows of its table. Finished probes are not trained again."
-    run = partial(sweep, treebank=treebank, max_train=max_train, punctuation="ptb", device=device)
-    models = ({"ELMo": elmo} if elmo else {}) | MODELS
-    encoders = {family: load_encoder(model, device=device) for family, model in models.items()}
-    results, rows = Results([]), []
-    for family, encoder in encoders.items():
-        announce(f"Probing {family}.")
-        for part, row in _run_family(family, encoder, run, examples):
-            results += part
-            rows += [row] if row else []
+    models, results, rows = ({"ELMo": elmo} if elmo else {}) | MODELS, Results([]), []
+    with connected(client) as client:
+        options = {"max_train": max_train, "punctuation": "ptb", "device": device, "client": client}
+        run = partial(sweep, treebank=treebank, **options)
+        encoders = {family: load_for(client, models[family], device=device) for family in models}
+        for family, encoder in encoders.items():
+            announce(f"Probing {family}.")
+            for part, row in _run_family(family, encoder, run, examples):
+                results += part
+                rows += [row] if row else []
     return results, rows
