@@ -20,7 +20,7 @@ from .kinds import restore
 from ..metrics.bootstrap import describe_units, margins, resampling_units
 from ..metrics.structural import SentenceScores
 
-# %% ../../nbs/experiments/cells.ipynb #fa6d8456
+# %% ../../nbs/experiments/cells.ipynb #dab050c8
 @dataclass(frozen=True, eq=False)
 class Cell:
     "A trained probe, a control or a baseline, with its scores."
@@ -49,6 +49,11 @@ class Cell:
     def is_baseline(self) -> bool:
         "Whether it stands beside every model and layer, as LINEAR, MAJORITY and POSITION do."
         return "layer" not in self.labels
+
+    @property
+    def is_downstream(self) -> bool:
+        "Whether it is of a whole task model, or of that model's baseline, and not of a probe."
+        return "punctuation" not in self.labels
 
     @property
     def task(self) -> str:

@@ -19,7 +19,7 @@ from .results import Results
 from .selection import best_cells, subjects
 from ..metrics.inference import paired_test
 
-# %% ../../nbs/experiments/comparison.ipynb #87b1d89a
+# %% ../../nbs/experiments/comparison.ipynb #28af6e17
 def _shared_units(cells: Sequence[Cell], split: str) -> Array:
     "The units to resample, if these cells can be paired."
     first = cells[0]
@@ -35,7 +35,7 @@ def _shared_units(cells: Sequence[Cell], split: str) -> Array:
                 f"the two were scored on different sentences (the {split} splits of "
                 f"{first.labels['corpus']} and {cell.labels['corpus']}), and cannot be paired"
             )
-        if len(rules := {c.labels["punctuation"] for c in (first, cell)}) > 1:
+        if len(rules := {c.labels.get("punctuation", "keep") for c in (first, cell)}) > 1:
             raise InputError(f"the two have different punctuation: {' and '.join(sorted(rules))}")
     if known := [cell.units[split] for cell in cells if split in cell.units]:
         return min(known, key=np.max)  # Documents, if either side knows them

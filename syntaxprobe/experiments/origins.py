@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['named_encoder', 'recorded_encoder', 'find_encoder', 'find_treebank', 'recorded_task', 'find_task_corpus']
 
-# %% ../../nbs/experiments/origins.ipynb #f028a470
+# %% ../../nbs/experiments/origins.ipynb #d0df689d
 import os
 import re
 from collections.abc import Sequence
@@ -24,6 +24,7 @@ from ..encoders.baselines import BASELINES, BaselineEncoder
 from ..encoders.cache import CachedEncoder
 from ..encoders.controls import PositionEncoder, with_random_weights
 from ..encoders.huggingface import ORIGINAL_MARK
+from ..encoders.placement import split_dtype
 from ..encoders.protocol import Encoder
 from .cells import Cell
 from .loading import load_encoder
@@ -31,8 +32,8 @@ from .probe_tasks import ProbeTask
 from .records import describe_task
 from ..msync.folders import SHIPPED
 
-# %% ../../nbs/experiments/origins.ipynb #f6a16e55
-_OPTIONS = ("pooling", "precision", "tokenization", "text", "output_layer")
+# %% ../../nbs/experiments/origins.ipynb #2c30d2bb
+_OPTIONS = ("pooling", "precision", "tokenization", "text", "output_layer", "dtype")
 
 
 @lru_cache(maxsize=2)
@@ -49,21 +50,24 @@ def named_encoder(
     tokenization: str = "standard",
     text: str = "words",
     output_layer: bool = False,
+    dtype: str | None = None,
 ) -> Any:
     "The encoder of a hub name or folder, loaded once in a process."
     if name.endswith(ORIGINAL_MARK):
         name, text = name.removesuffix(ORIGINAL_MARK), "original"
-    options = dict(zip(_OPTIONS, (pooling or "mean", precision, tokenization, text, output_layer)))
+    name, marked = split_dtype(name)
+    values = pooling or "mean", precision, tokenization, text, output_layer, dtype or marked
+    options = dict(zip(_OPTIONS, values))
     changed = max((f.stat().st_mtime for f in Path(name).expanduser().glob("*")), default=0)
     return _load(name, changed, **options)
 
-# %% ../../nbs/experiments/origins.ipynb #5f29bb43
+# %% ../../nbs/experiments/origins.ipynb #e8255717
 _BASELINE = re.compile(rf"({'|'.join(BASELINES)}) \((.+?)(?:, layer (\d+))?(?:, seed (\d+))?\)")
 
 
 def _names(record: dict[str, Any]) -> list[str]:
-    name, revision = record["name"].removesuffix(ORIGINAL_MARK), record.get("revision")
-    if revision:
+    name, _ = split_dtype(record["name"].removesuffix(ORIGINAL_MARK))
+    if revision := record.get("revision"):
         return [name, f"{name.partition('@')[0]}@{revision}"]
     is_loadable = "/" in name or name.startswith("elmo:") or name in SHIPPED or Path(name).is_dir()
     return [name] if is_loadable and "weights" in record else []

@@ -54,7 +54,7 @@ def _frame(table: pd.DataFrame) -> pd.DataFrame:
         columns=pd.MultiIndex.from_tuples(columns),
     )
 
-# %% ../../nbs/experiments/readable.ipynb #e533bddc
+# %% ../../nbs/experiments/readable.ipynb #5cd76ef5
 _APART = {"task": "control task", "mdl": "online code", "conditional": "conditioned on layer 0"}
 
 
@@ -90,14 +90,17 @@ def readable_tables(table: pd.DataFrame) -> dict[str, pd.DataFrame]:
     Several tasks are followed by their `OVERVIEW`.
     """
     titles = [
-        f"{kind} probe"
+        kind
+        + " probe" * pd.notna(rule)  # A downstream model has no rule for punctuation.
         + ("" if kind in KINDS else f" on {corpus}")
         + (f", {_APART[control]}" if control in _APART else "")
-        for kind, corpus, control in zip(table["probe"], table["corpus"], table["control"])
+        for kind, corpus, control, rule in table[
+            ["probe", "corpus", "control", "punctuation"]
+        ].values
     ]
     groups = table.groupby(pd.Series(titles, table.index, dtype=object), sort=False)
     frames = {str(title): _frame(rows) for title, rows in groups}
-    tasks = table[~table["probe"].isin(KINDS)]
+    tasks = table[~table["probe"].isin(KINDS) & table["punctuation"].notna()]
     scored = tasks.loc[tasks["layer"].notna() & (tasks["control"] == "none"), ["probe", "corpus"]]
     return frames | ({OVERVIEW: _overview(tasks)} if len(scored.drop_duplicates()) > 1 else {})
 
@@ -110,7 +113,7 @@ def printed_tables(table: pd.DataFrame, width: int = 100) -> Iterator[str]:
         for part in parts:
             yield "\n".join([title, *(line.rstrip() for line in part.to_string().splitlines())])
 
-# %% ../../nbs/experiments/readable.ipynb #5b9f8b5b
+# %% ../../nbs/experiments/readable.ipynb #9fe1e16a
 _CONTROL_NOTES = {
     "random": "Control random: the same architecture, with one draw of random weights.",
     "position": "POSITION: the same probe, given only a word's position and its sentence's length.",
@@ -121,6 +124,9 @@ _CONTROL_NOTES = {
 
 
 _LOOKUP_NOTE = "MAJORITY: the commonest label in training. PER-WORD: each word's own commonest."
+_CUT_NOTE = (
+    "For the F1 of one label, PER-WORD chooses its threshold on dev, as the fast schedule does."
+)
 _MEANS_NOTE = "For numbers they give means; a constant has no correlation, so MAJORITY's is n/a."
 
 
@@ -131,9 +137,9 @@ def _listed(items: Sequence[str]) -> str:
 def caption(cells: Sequence[Cell]) -> list[str]:
     "How to read the scores of these cells, in sentences."
     present = {metric for cell in cells for values in cell.values.values() for metric in values}
-    lines = ["* marks the best layer on dev."]
+    lines = [] if all(cell.is_downstream for cell in cells) else ["* marks the best layer on dev."]
     if shares := [METRIC_NAMES[metric] for metric in PERCENTAGES if metric in present]:
-        lines = [f"In percent: {', '.join(shares)}. {lines[0]}"]
+        lines = [" ".join([f"In percent: {', '.join(shares)}.", *lines])]
     resampled: dict[tuple[str, str], set[tuple[str, str]]] = {}
     for cell in cells:
         for split, units in cell.resampled.items():
@@ -151,6 +157,8 @@ def caption(cells: Sequence[Cell]) -> list[str]:
     if not all(cell.margins for cell in cells):
         lines.append("Where an interval is missing, run the sweep again; it reuses cached probes.")
     if any(cell.task and "seed" not in cell.labels for cell in cells):
-        lines += [_LOOKUP_NOTE, *[_MEANS_NOTE] * ("pearson" in present)]
+        metrics = {cell.record["task"]["metric"] for cell in cells if cell.task}
+        notes = {"f1": _CUT_NOTE, "pearson": _MEANS_NOTE}
+        lines += [_LOOKUP_NOTE, *(note for metric, note in notes.items() if metric in metrics)]
     controls = {cell.control for cell in cells}
     return lines + [note for control, note in _CONTROL_NOTES.items() if control in controls]

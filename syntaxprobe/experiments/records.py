@@ -20,7 +20,7 @@ from ..encoders.cache import CachedEncoder
 from ..encoders.protocol import Encoder
 from ..probes.labels import present, word_labels, words_of
 
-# %% ../../nbs/experiments/records.ipynb #8548014f
+# %% ../../nbs/experiments/records.ipynb #84813cf1
 _RULE_NAMES = {"upos": "UPOS", "ptb": "Penn tags", "characters": "characters"}
 
 
@@ -70,9 +70,12 @@ def describe_task(corpus: Splits[Any], options: Mapping[str, Any]) -> dict[str, 
     return {"corpus": {"name": corpus.name, **splits}, "notes": notes}
 
 
-def describe_run(encoder: Encoder, treebank: Splits[Any], corpus: dict[str, Any]) -> dict[str, Any]:
+def describe_run(
+    encoder: Encoder | None, treebank: Splits[Any], corpus: dict[str, Any]
+) -> dict[str, Any]:
     "The record of an encoder's cells, given that of their corpus."
-    details, notes = {"name": encoder.name}, list(corpus["notes"])
+    name = "no encoder" if encoder is None else encoder.name
+    details, notes = {"name": name}, list(corpus["notes"])
     if isinstance(encoder, CachedEncoder):
         details |= encoder.describe([*treebank.train, *treebank.dev, *treebank.test])
     for count, text in [
@@ -84,7 +87,7 @@ def describe_run(encoder: Encoder, treebank: Splits[Any], corpus: dict[str, Any]
         ),
     ]:
         if details.get(count):
-            notes.append(f"{encoder.name} on {treebank.name}: {details[count]:,} {text}.")
-    versions = {name: version(name) for name in ("numpy", "torch", "transformers")}
+            notes.append(f"{name} on {treebank.name}: {details[count]:,} {text}.")
+    versions = {package: version(package) for package in ("numpy", "torch", "transformers")}
     versions |= {"syntaxprobe": __version__, "python": platform.python_version()}
     return {**corpus, "encoder": details, "versions": versions, "notes": notes}

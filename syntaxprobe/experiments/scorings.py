@@ -51,7 +51,7 @@ class Scoring:
                 key = fingerprint(METHOD, labels, [self.record["corpus"][s] for s in SCORED])
                 yield with_intervals(Cell(key, labels, values, self.record, scores), self.treebank)
 
-# %% ../../nbs/experiments/scorings.ipynb #9f52e294
+# %% ../../nbs/experiments/scorings.ipynb #9cbf6c2b
 LOOKUPS = {"MAJORITY": "majority", "PER-WORD": "word"}
 
 
@@ -76,7 +76,7 @@ class TaskScoring(Scoring):
         "MAJORITY and PER-WORD."
         corpus = self.treebank
         for model, by in LOOKUPS.items():
-            lookup = LookupBaseline(by, **self.options).fit(corpus.train)
+            lookup = LookupBaseline(by, **self.options).fit(corpus.train, corpus.dev)
             labels = {"model": model, "probe": self.name, **self.labels}
             labels["train_sentences"] = len(corpus.train)
             scores = {split: lookup.score_sentences(corpus.splits[split]) for split in SCORED}

@@ -19,7 +19,7 @@ from .cells import Cell
 from ..metrics.inference import margin_over_seeds
 from ..metrics.pooling import DEFINITIONS, divide
 
-# %% ../../nbs/experiments/tables.ipynb #e6b8c76d
+# %% ../../nbs/experiments/tables.ipynb #52161ef3
 _SCORE = ["split", "metric", "value", "low", "high"]
 _CONVENTIONS = ["splits", "train_sentences", "pooling", "schedule", "punctuation"]
 _CONDITIONS = ["control", "corpus", "trained_on", *_CONVENTIONS]
@@ -64,7 +64,8 @@ def tidy_table(cells: Sequence[Cell]) -> pd.DataFrame:
 
 def condition_columns(table: pd.DataFrame) -> list[str]:
     "The columns, besides the cell's own, whose values differ within `table`."
-    trained = table[table["layer"].notna()]
+    is_downstream = table["seed"].notna() & table["punctuation"].isna()  # It mixes the layers.
+    trained = table[table["layer"].notna() | is_downstream]
     found = [c for c in _CONDITIONS if c in table and c != "splits" and table[c].nunique() > 1]
     if "trained_on" in found:
         sizes = table.groupby(["trained_on", "corpus"])["train_sentences"].nunique()

@@ -5,11 +5,13 @@
 # %% auto #0
 __all__ = ['LookupBaseline']
 
-# %% ../../nbs/probes/lookup.ipynb #a599f934
+# %% ../../nbs/probes/lookup.ipynb #9aed31c0
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from statistics import fmean
 from typing import Any, Self
+
+import numpy as np
 
 from ..core.errors import InputError, check_choice
 from ..corpora.sentences import Sentences, word_lists
@@ -24,7 +26,7 @@ from syntaxprobe.probes.labels import (
     words_of,
 )
 
-# %% ../../nbs/probes/lookup.ipynb #57c02682
+# %% ../../nbs/probes/lookup.ipynb #f6370f16
 class LookupBaseline:
     "Answers a linear probe's task without vectors."
 
@@ -43,7 +45,7 @@ class LookupBaseline:
         check_task(target, metric, positive)
         self.by, self.target, self.metric, self.positive = by, target, metric, positive
 
-    def fit(self, sentences: Sequence[Any]) -> Self:
+    def fit(self, sentences: Sequence[Any], dev: Sequence[Any] | None = None) -> Self:
         "Count the labels of a treebank's sentences, or of tagged ones."
         gold, seen = word_labels(sentences, self.target, self.metric), defaultdict(list)
         require_labels(gold, self.target, "training set")
@@ -53,6 +55,8 @@ class LookupBaseline:
                     seen[word].append(label)
         self.answers_ = {word: self._typical(labels) for word, labels in seen.items()}
         self.default_ = self._typical(present(gold))
+        if dev is not None and self.metric == "f1" and seen:
+            self._cut_for_f1(seen, dev)
         return self
 
     def predict(self, sentences: Sentences) -> list[list[Any]]:
@@ -77,6 +81,25 @@ class LookupBaseline:
     def evaluate(self, sentences: Sequence[Any]) -> dict[str, float]:
         "Its metrics over every labelled word."
         return pool(self.metrics, self.score_sentences(sentences))
+
+    def _cut_for_f1(self, seen: Mapping[str, list[Any]], dev: Sequence[Any]) -> None:
+        "Give the positive label to those words, of the likeliest, that have the best F1 on `dev`."
+        once = [labels[0] for labels in seen.values() if len(labels) == 1]
+        prior = (once.count(self.positive) + 0.5) / (len(once) + 1)
+        shares = {w: (own.count(self.positive) + prior) / (len(own) + 1) for w, own in seen.items()}
+        found, matched = Counter[float](), Counter[float]()
+        for words, labels in zip(words_of(dev), word_labels(dev, self.target)):
+            for word, label in zip(words, labels):
+                found[shares.get(word, prior)] += label is not None
+                matched[shares.get(word, prior)] += label == self.positive
+        others = [label for own in seen.values() for label in own if label != self.positive]
+        if not (others and matched.total()):
+            return
+        cuts = sorted(found, reverse=True)
+        right, guessed = (np.cumsum([tally[cut] for cut in cuts]) for tally in (matched, found))
+        cut, other = cuts[(right / (right[-1] + guessed)).argmax()], self._typical(others)
+        self.answers_ = {w: self.positive if share >= cut else other for w, share in shares.items()}
+        self.default_ = self.positive if prior >= cut else other
 
     def _typical(self, labels: list[Any]) -> Any:
         return fmean(labels) if self.metric == "pearson" else Counter(labels).most_common(1)[0][0]

@@ -134,7 +134,7 @@ def _by_relative_depth(chart: Chart, last_layers: dict[str, int]) -> Chart:
         curves.append(line._replace(label=label, x=[layer / last for layer in line.x]))
     return chart._replace(along="relative depth", curves=curves)
 
-# %% ../../nbs/viz/curves.ipynb #d079b21b
+# %% ../../nbs/viz/curves.ipynb #1fb4b733
 _FIRST_METRICS = ("accuracy", "f1", "pearson", "selectivity", "compression", "conditional_bits")
 
 
@@ -177,6 +177,8 @@ def _plot(
 ) -> Figure:
     table = results.table
     check_choice("split", split, ("dev", "test"))
+    if any(cell.is_downstream for cell in results.cells):
+        raise InputError(f"a downstream model mixes its layers, and has no scores by {along}")
     names, titles, charts = probe_names(results.cells), [], []
     panels, corpora = _panels(table, list(names), along, metrics), table["corpus"].unique()
     names_corpora = len(corpora) > 1 and any(kind not in PROBE_NAMES for kind in names)

@@ -179,7 +179,7 @@ class Selection:
         found = self.predictions(kind, sentence, "labels")
         return label_rows(sentence.words, right, found, about["metric"])
 
-# %% ../../nbs/viz/exploration.ipynb #8114a7aa
+# %% ../../nbs/viz/exploration.ipynb #63d0ae84
 class Exploration:
     "Results, as runs to pick from and to add cells to."
 
@@ -192,6 +192,8 @@ class Exploration:
         data: PathLike | None = None,
     ) -> None:
         self.results, self._given_treebank = results, treebank
+        if any(cell.is_downstream for cell in results.cells):
+            raise InputError("a downstream model mixes its layers, so there are none to explore")
         self._everything = {
             task: split_runs(cells, treebank, encoders, tasks, data)
             for task, cells in by_task(results.cells).items()
