@@ -5,10 +5,11 @@
 # %% auto #0
 __all__ = ['converted_sentences', 'middle_layers', 'ChunkerRun', 'train_chunker']
 
-# %% ../../nbs/workflows/chunker_training.ipynb #51bf713a
+# %% ../../nbs/workflows/chunker_training.ipynb #25863ef4
 import time
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 import pandas as pd
@@ -20,6 +21,7 @@ from ..chunking.conversion import tree_to_chunks
 from ..core.devices import choose_device
 from ..core.errors import InputError
 from ..core.files import PathLike, make_folder, stamp, write_file
+from ..core.locks import locked
 from ..core.progress import announce
 from ..corpora.bracketed import Tree
 from ..corpora.datasets import load_conll2000, load_penn_trees
@@ -100,22 +102,22 @@ def _examine(chunker: Tagger, corpus: Mapping[str, list[TaggedSentence]]) -> Chu
     table = table.astype(dict.fromkeys(["gold", "found", "matched"], int))
     return ChunkerRun(chunker, scores | speeds, table.join(shares))
 
-# %% ../../nbs/workflows/chunker_training.ipynb #26dea57b
+# %% ../../nbs/workflows/chunker_training.ipynb #01bf5673
 def train_chunker(
     out: PathLike,  # The folder to write in. The same call resumes a run that was stopped.
-    conll: PathLike | None = None,  # CoNLL-2000's folder or archive; by default it is downloaded
+    conll: Splits[Any] | PathLike | None = None,  # CoNLL-2000; by default it is downloaded
     *,
-    trees: PathLike | None = None,  # Penn Treebank files, to convert and add
+    trees: Splits[Tree] | PathLike | None = None,  # Penn Treebank files, to convert and add
     encoder: Any = None,  # What `load_encoder` takes. It stays frozen.
     layers: int | str | Iterable[int] | None = None,  # By default four, from the middle up
     epochs: int | None = None,  # By default 30, or 12 over an encoder
     held_out: Iterable[Any] = (),  # More sentences to keep out of the converted trees
-    max_train: int | None = None,  # Train on a sample of this many sentences, for a quick look
     seed: int = 0,
     device: str = "auto",
 ) -> ChunkerRun:
     "Train a chunker, score it, and write `tagger.safetensors`, `report.json` and `types.csv`."
-    corpus, folder, hardware = load_conll2000(conll), make_folder(out), choose_device(device)
+    corpus = _lists(conll) if isinstance(conll, Splits) else load_conll2000(conll)
+    folder, hardware = make_folder(out), choose_device(device)
     if (folder / "tagger.safetensors").exists() and not (
         folder / "checkpoint.safetensors"
     ).exists():
@@ -125,20 +127,26 @@ def train_chunker(
         TaggedSentence(s.words, convert_tags(s.tags, "iob2")) for s in corpus["train"]
     ]
     if trees is not None:
-        treebank = load_penn_trees(trees, for_chunker=True)
+        is_read = isinstance(trees, Splits)
+        treebank = _lists(trees) if is_read else load_penn_trees(trees, for_chunker=True)
         added = converted_sentences(treebank, [*corpus["dev"], *corpus["test"], *held_out])
         dropped = len(treebank["train"]) - len(added)
         announce(f"Adding {len(added):,} converted sentence(s); {dropped:,} more are held out.")
         corpus["train"] += added
         sizes["converted"] = {**_size(added), "dropped": dropped}
-    if max_train is not None:
-        corpus["train"] = list(Splits(**corpus).subsample(max_train).train)
-        sizes["sampled"] = _size(corpus["train"])
     model = None if encoder is None else load_encoder(encoder, device=device)
     chunker = _new_chunker(model, layers, epochs, seed=seed, device=device)
-    chunker.fit(corpus["train"], corpus["dev"], checkpoint=folder / "checkpoint.safetensors")
-    chunker.save(folder, half=True)
-    run = _examine(load_tagger(folder, model, device=device), corpus)
+    with locked(folder, wait=False):
+        chunker.fit(corpus["train"], corpus["dev"], checkpoint=folder / "checkpoint.safetensors")
+        chunker.save(folder, half=True)
+        run = _examine(load_tagger(folder, model, device=device), corpus)
+        _write_report(folder, run, chunker, sizes, hardware)
+    return run
+
+
+def _write_report(
+    folder: Path, run: ChunkerRun, chunker: Tagger, sizes: Mapping[str, Any], hardware: torch.device
+) -> None:
     report = {
         "scores": run.scores,
         "data": sizes,
@@ -152,7 +160,10 @@ def train_chunker(
     }
     write_file(folder / "types.csv", run.table.to_csv(float_format="%.6g"))
     write_file(folder / "report.json", stamp("chunker-report", _REPORT_VERSION, report) + "\n")
-    return run
+
+
+def _lists(corpus: Splits[Any]) -> dict[str, list[Any]]:
+    return {split: list(sentences) for split, sentences in corpus.splits.items()}
 
 
 def _size(sentences: Sequence[TaggedSentence]) -> dict[str, int]:
