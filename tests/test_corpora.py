@@ -422,6 +422,7 @@ def test_labels_that_differ_in_case_are_pointed_out(tmp_path):
         ("a\t1,5\n\nb\t2,5", {}, r"sentence 1.*such as 1\.5"),
         ("a\t_\n\nb\t_", {}, "every tag in column -1 is _"),
         ("good pos\nbad neg", {}, "give kind="),
+        ("1\ta\tO\n\n" * 20 + "1\ta\tO\n3\tb\tO", {}, "column 0 numbers the words"),
         ("a b", {"kind": "chunks"}, "kind must be one of"),
         ("7\t1\tIt works.\n8\t0\tIt fails.", {}, "line 1: found 3 column"),
         ("1\tIt works.\n0\tIt fails.\n\tWhy so?", {}, "line 3: a label is a string"),

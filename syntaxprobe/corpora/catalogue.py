@@ -60,7 +60,7 @@ def _load_named(source: str, data: PathLike | None, name: str | None, seed: int)
     splits, notes = _LOADERS[source](data)
     return Splits(*(splits[split] for split in SPLITS), name=name or source, notes=tuple(notes))
 
-# %% ../../nbs/corpora/catalogue.ipynb #d9aa443d
+# %% ../../nbs/corpora/catalogue.ipynb #572a5dd4
 def load_corpus(
     source: Splits[Any] | PathLike | None = None,  # A name, or your own file, folder or archive
     *,
@@ -101,8 +101,9 @@ def load_corpus(
     }
     files = files if source is None else find_files(source)
     path, content = next(iter(next(iter(files.values())).items()))
-    if kind is None and (kind := guess_kind(content, path)) == "dependencies" and has_columns:
-        kind = "tagged"
+    if kind is None:
+        kind = guess_kind(content, path)
+        kind = "tagged" if kind == "dependencies" and has_columns else kind
     complete = complete_treebank if kind == "dependencies" else complete_splits
     name = name or name_after(path if source is None else source)
     return complete(parse_splits(files, kind, column, word_column), name, seed)

@@ -28,7 +28,7 @@ from syntaxprobe.corpora.streusle import (
 )
 from .tagged import TaggedSentence, parse_tagged
 
-# %% ../../nbs/corpora/open_corpora.ipynb #5cb95818
+# %% ../../nbs/corpora/open_corpora.ipynb #e562cd4e
 Tagged = dict[str, list[TaggedSentence]]
 Notes = list[str]
 
@@ -44,8 +44,9 @@ def conll2000(data: PathLike | None) -> tuple[Tagged, Notes]:
 def penn_sample(data: PathLike | None) -> tuple[dict[str, list[Tree]], Notes]:
     "The trees of NLTK's sample."
     return parse_penn_trees(addresses.PENN_SAMPLE.gather(data), "ptb-sample"), [
-        "NLTK's sample stands in for the Penn Treebank, and is a tenth of its size: files 1 to 159 "
-        "are train, 160 to 179 dev and 180 to 199 test. It is for non-commercial use only."
+        "NLTK's sample stands in for the Penn Treebank, at under a tenth of its size: files "
+        "1 to 159 are train, 160 to 179 dev and 180 to 199 test. It is for non-commercial "
+        "use only."
     ]
 
 

@@ -75,7 +75,7 @@ def _rows(lines: Sequence[str], name: str) -> list[_Row]:
     stripped = ((number, [field.strip() for field in fields]) for number, fields in rows)
     return [(number, fields) for number, fields in stripped if any(fields)]
 
-# %% ../../nbs/corpora/tables.ipynb #04b67cae
+# %% ../../nbs/corpora/tables.ipynb #b0c13651
 def _find_columns(rows: Sequence[_Row], name: str, given: tuple[int, int]) -> tuple[int, int, bool]:
     "The columns of labels and of texts, and whether the first row has headings."
     number, first = rows[0]
@@ -89,8 +89,8 @@ def _find_columns(rows: Sequence[_Row], name: str, given: tuple[int, int]) -> tu
             "several, head them label and text, or give their numbers as column and word_column"
         )
     if given == (-1, 0):
-        values = [{row[i] for _, row in rows if row[1:]} for i in (0, 1)]
-        variety = [(len(found), sum(" " in value for value in found)) for found in values]
+        columns = [[row[i] for _, row in rows if row[1:]] for i in (0, 1)]
+        variety = [(sum(" " in field for field in found), len(set(found))) for found in columns]
         given = (0, 1) if variety[0] <= variety[1] else (1, 0)
     is_known = all(isinstance(index, int) and -width <= index < width for index in given)
     if not is_known or (given[0] - given[1]) % width == 0:

@@ -23,12 +23,13 @@ from .schemes import split_tag
 from .sentences import MAX_WORDS, check_words
 from .text import read_bytes
 
-# %% ../../nbs/corpora/tagged.ipynb #a617bac8
+# %% ../../nbs/corpora/tagged.ipynb #34f03d56
 NO_TAG = "_"  # How a file writes None
 
 
-def _is_number(tag: object) -> bool:
-    return isinstance(tag, Real) and not isinstance(tag, bool) and abs(tag) < 1e38
+def _is_number(tag: Any) -> bool:
+    is_real = isinstance(tag, Real) and not isinstance(tag, bool)
+    return is_real and bool(abs(tag) < 1e38)  # So that float32 holds it
 
 
 @dataclass(slots=True)
@@ -139,7 +140,7 @@ def tagged_rows(
             )
         block[number] = columns
 
-# %% ../../nbs/corpora/tagged.ipynb #3e161774
+# %% ../../nbs/corpora/tagged.ipynb #0fe7df73
 def are_span_tags(tags: Iterable[str]) -> bool:
     "Whether tags mark spans, as chunks and entities do, and not single words."
     counts = Counter(tags)
@@ -172,9 +173,8 @@ def parse_tagged(
         sentences.append(TaggedSentence(list(columns[word_column]), list(columns[column])))
     if not sentences:
         raise InputError(f"{name}: the file is empty; it has no sentence")
-    if len(columns) > 2 and all(
-        s.words[0] == "1" and s.words[-1] == str(len(s)) for s in sentences
-    ):
+    numbered = sum(s.words[0] == "1" and s.words[-1] == str(len(s)) for s in sentences)
+    if len(columns) > 2 and numbered > 0.9 * len(sentences):
         raise InputError(
             f"{name}: column {word_column} numbers the words; give their own as word_column, "
             "and the tags' as column"
