@@ -77,6 +77,17 @@ def test_the_baselines_are_those_of_a_table_of_counts(results, tasks):
     assert f"an F1 of {200 * share / (1 + share):.1f} on test" in str(results)
 
 
+def test_the_word_baseline_of_a_rare_label_takes_the_best_cut_on_dev(results, tasks):
+    corpus = tasks["rare"].load()
+    train, dev = (
+        pd.DataFrame([p for s in part for p in zip(s.words, s.tags)]).set_index(0)[1] == "i"
+        for part in (corpus.train, corpus.dev)
+    )
+    shares = train.groupby(level=0).mean()[dev.index].to_numpy()
+    cuts = [2 * dev[shares >= x].sum() / (dev.sum() + (shares >= x).sum()) for x in set(shares)]
+    assert results.cell("rare", model="PER-WORD").values["dev"]["f1"] == pytest.approx(max(cuts))
+
+
 @pytest.mark.parametrize("constant", [0.1, 1 / 3, 1.7, -2e6, 1e-9])
 def test_a_constant_has_no_correlation(constant):
     gold = np.random.default_rng(0).normal(size=(300, 7)).tolist()
@@ -150,6 +161,13 @@ def test_controls_apply_to_classes_and_not_to_numbers(tasks):
     assert score(found, "rare", "spelling", "selectivity") == pytest.approx(wanted)
     with pytest.raises(sp.InputError, match="mdl needs a probe that classifies"):
         sp.sweep(Spelling(), tasks=tasks["numbers"], controls="mdl")
+
+
+def test_a_code_length_is_of_the_tags_whatever_their_metric(tasks):
+    both = [tasks["spans"], replace(tasks["spans"], name="single", metric="accuracy")]
+    found = sp.sweep(Spelling(), tasks=both, layers=1, controls="mdl", max_train=4)
+    spans, single = found.table.query("metric == 'code_length'")["value"]
+    assert spans == single > 0
 
 
 def test_mistakes_are_refused_before_the_encoder_runs(tasks):

@@ -3,6 +3,7 @@
 import html
 import re
 from dataclasses import replace
+from statistics import fmean
 
 import pytest
 from toy_tasks import Spelling, toy_tasks
@@ -50,7 +51,7 @@ def test_only_a_majority_far_below_leaves_the_scale():
     assert list(on_scale({"LINEAR": far}, curve)) == ["LINEAR"]
 
 
-def test_the_explorer_marks_the_mistakes_that_were_scored(results):
+def test_the_explorer_marks_the_mistakes_that_were_scored(results, tasks):
     explorer = sp.explore(results)
     for kind in ("upos", "classes", "spans", "rare"):
         for layer in (0, 1):
@@ -64,7 +65,12 @@ def test_the_explorer_marks_the_mistakes_that_were_scored(results):
     errors = re.findall(
         r"off by (\S+)\]", str(explorer.choose(probe="numbers")._sentences.controls.listed.options)
     )
-    assert len(errors) > 10 and "mean error" in pane(explorer)
+    test = tasks["numbers"].load().dev
+    found = results.probe("numbers").predict(Spelling().embed(test, 1))
+    squares = [
+        [(g - p) ** 2 for g, p in zip(s.tags, f) if g is not None] for s, f in zip(test, found)
+    ]
+    assert errors[0] == f"{fmean(max(squares, key=sum)) ** 0.5:.2f}"
     assert "target words alone" in pane(explorer.choose(text="A cab."))
     assert "image/png" in explorer._repr_mimebundle_()
 

@@ -37,7 +37,7 @@ from ..metrics.inference import margin_over_seeds
 from ..probes.baselines import LinearBaseline
 from ..probes.labels import word_labels
 
-# %% ../../nbs/experiments/breakdowns.ipynb #2d534c38
+# %% ../../nbs/experiments/breakdowns.ipynb #01715ee0
 COUNTED_METRICS = {
     "distance": ("uuas",),
     "depth": ("orientation", "root_accuracy"),
@@ -47,7 +47,7 @@ COUNTED_METRICS = {
 _FROM_DEPTHS = {"orientation": orientation_decisions, "root_accuracy": root_decisions}
 
 
-def _vectors(cell: Cell, corpus: Corpus, encoders: Any) -> Any:
+def _vectors(cell: Cell, corpus: Sequence[Sentence], encoders: Any) -> Any:
     if cell.probe is None:
         raise InputError("a breakdown needs the probes, and these results were saved without them")
     return find_encoder(cell, encoders).embed(corpus, cell.labels.get("layer", 0))
@@ -60,7 +60,7 @@ def _chain_finds_head(sentence: Sentence, is_mark: Array) -> Array:
     return np.equal(heads, sentence.heads)
 
 
-def _decide(cell: Cell, metric: str, corpus: Corpus, encoders: Any) -> Decisions:
+def _decide(cell: Cell, metric: str, corpus: Sequence[Sentence], encoders: Any) -> Decisions:
     "What a cell's probe, or LINEAR, gets right in `corpus`."
     kind, masks = cell.labels["probe"], find_punctuation(corpus, cell.labels["punctuation"]).masks
     probe: Any = cell.probe
@@ -88,8 +88,8 @@ def _decide(cell: Cell, metric: str, corpus: Corpus, encoders: Any) -> Decisions
         return edge_decisions(spanning_trees(values, masks), corpus, masks)
     return _FROM_DEPTHS[metric](values, corpus, masks)
 
-# %% ../../nbs/experiments/breakdowns.ipynb #f89593a2
-def possible_groupings(metric: str, corpus: Corpus) -> list[str]:
+# %% ../../nbs/experiments/breakdowns.ipynb #1841aa52
+def possible_groupings(metric: str, corpus: Sequence[Sentence]) -> list[str]:
     "The `GROUPINGS` that tell apart the decisions of `metric` in `corpus`."
     if metric == "root_accuracy":
         return ["sentence_length"]
@@ -101,7 +101,7 @@ def group_scores(
     seeds: Sequence[Cell],  # Cells that differ only in their seed
     metric: str,
     groupings: Sequence[str],
-    corpus: Corpus,
+    corpus: Sequence[Sentence],
     encoders: Any = None,
 ) -> pd.DataFrame:
     "A row for each group: its `count` of decisions, and its `value` from `low` to `high`."

@@ -31,7 +31,7 @@ from syntaxprobe.viz.charts import (
 )
 from .figures import COLOURS, GREY, MARKERS, as_typed, new_figure, tidy_axes
 
-# %% ../../nbs/viz/curves.ipynb #5ef75b1c
+# %% ../../nbs/viz/curves.ipynb #3a1e1c19
 _DASHES = ("--", ":", "-.", (0, (6, 2, 1, 2, 1, 2)))
 _CONTROL_DASHES = {"random": (0, (3, 1.5)), "task": (0, (1, 1.5))}
 _CONTROL_MARKERS = {"task": "x"}
@@ -76,9 +76,10 @@ def draw_chart(
     if below := [name for name in chart.levels if name not in chart.drawn_levels]:
         values = (f"{name} {format_value(chart.metric, chart.levels[name].mean)}" for name in below)
         style = {"color": GREY, "fontsize": 8, "ha": "right", "va": "bottom"}
-        axes.text(0.99, 0.01, as_typed(f"↓ {', '.join(values)}"), transform=axes.transAxes, **style)
+        style["bbox"] = {"facecolor": "white", "linewidth": 0, "pad": 1}
+        axes.text(0.99, 0.02, as_typed(f"↓ {', '.join(values)}"), transform=axes.transAxes, **style)
         low, high = axes.get_ylim()
-        axes.set_ylim(low - 0.07 * (high - low), high)
+        axes.set_ylim(low - 0.09 * (high - low), high)
     points = sorted({x for line in chart.curves for x in line.x})
     _label_axes(axes, chart.along, chart.metric, points)
 

@@ -46,7 +46,7 @@ from syntaxprobe.viz.snapshots import (
 )
 from .svg_charts import CURVE_COLOURS
 
-# %% ../../nbs/viz/explorer.ipynb #b53ca6a4
+# %% ../../nbs/viz/explorer.ipynb #c6510148
 _SAVED_VIEWS = {
     "All scores": "scores",
     "Layer curve": "layers",
@@ -83,7 +83,10 @@ class Explorer:
         self._breakdown_box = widgets.VBox([self._breakdown.widget], layout=_RULE)
         choices = self._probe, self._metric, self._split
         self._second.widget.layout.flex = "1 1 auto"
-        options = row(*choices, self._training_controls())
+        # A menu leads, where the changing buttons of the metrics do not move it.
+        leading = int(isinstance(self._probe, widgets.Dropdown))
+        self._first.widget.children = (*choices[:leading], *self._first.widget.children)
+        options = row(*choices[leading:], self._training_controls())
         self._widget = frame(
             self._first.widget,
             row(self._second.widget, options),

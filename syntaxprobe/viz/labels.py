@@ -77,7 +77,7 @@ def label_rows(
 def _has_gold(rows: Sequence[LabelRow]) -> bool:
     return any(word.gold for row in rows for word in row.words)
 
-# %% ../../nbs/viz/labels.ipynb #97a373d5
+# %% ../../nbs/viz/labels.ipynb #a5106673
 _LINE = "display:flex;flex-wrap:wrap;gap:10px 4px;padding:4px 0 10px;text-align:center"
 _FONT = "font-family:'Helvetica Neue',Helvetica,Arial,'Liberation Sans',sans-serif"
 _SMALL = "font-size:11.5px;line-height:17px;height:17px"
@@ -96,7 +96,7 @@ def _word_html(word: Word, has_gold: bool) -> str:
     )
 
 
-def labels_html(rows: Sequence[LabelRow]) -> str:
+def labels_html(rows: Sequence[LabelRow], legend: bool = True) -> str:
     "The rows, as self-contained HTML."
     has_gold = _has_gold(rows)
     parts = [
@@ -107,7 +107,9 @@ def labels_html(rows: Sequence[LabelRow]) -> str:
     ]
     keys = {"Gold, above": _GOLD, "Predicted, below": _RIGHT} if has_gold else {}
     keys |= {"× Wrong": _WRONG} if any(w.is_wrong for row in rows for w in row.words) else {}
-    parts += (f'<span style="{_SMALL};margin-right:16px;{keys[k]}">{k}</span>' for k in keys)
+    parts += (
+        f'<span style="{_SMALL};margin-right:16px;{keys[k]}">{k}</span>' for k in keys if legend
+    )
     return f'<div class="mathjax_ignore tex2jax_ignore" style="{_FONT}">{"".join(parts)}</div>'
 
 # %% ../../nbs/viz/labels.ipynb #7f83a5b8

@@ -107,7 +107,7 @@ def _best_cells(results: Results) -> Iterator[_Best]:
         label = f"{name}, layer {first['layer']}" + f", {kind}" * (kind in _LABELLED)
         yield _Best(label, run.cell(kind), f"{name}: {_finding(rows, run.table, kind)}")
 
-# %% ../../nbs/viz/report.ipynb #dd131e72
+# %% ../../nbs/viz/report.ipynb #b24fa660
 _DRAWINGS = {"distance": distances_html, "depth": depths_html}
 
 
@@ -141,7 +141,7 @@ def _label_examples(bests: list[_Best], titles: Mapping[str, str]) -> Iterator[d
         if found:
             [gold] = word_labels(sentences, cell.probe.target, cell.probe.metric)
             rows = label_rows(sentences[0].words, gold, found, cell.probe.metric)
-            yield {"text": f"{titles[kind]}, on {name}", "drawing": labels_html(rows)}
+            yield {"text": f"{titles[kind]}, on {name}", "drawing": labels_html(rows, legend=False)}
 
 
 def _examples(bests: list[_Best]) -> tuple[list[dict[str, str]], list[str]]:
