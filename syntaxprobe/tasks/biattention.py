@@ -32,7 +32,7 @@ def pool(
     scores = torch.stack([torch.zeros_like(salience), salience], dim=1)  # Equal ones give the mean.
     return torch.cat([highest, lowest, attend(scores, states, is_word).flatten(1)], dim=-1)
 
-# %% ../../nbs/tasks/biattention.ipynb #853f6a93
+# %% ../../nbs/tasks/biattention.ipynb #5f89a86b
 _PIECES = 4
 
 
@@ -42,13 +42,15 @@ class Maxout(nn.Module):
     def __init__(self, width: int, units: int) -> None:
         super().__init__()
         self.affine = nn.Linear(width, units * _PIECES)
+        start = nn.init.kaiming_uniform_(torch.empty(units, width), nonlinearity="linear")
+        self.affine.weight.data = start.repeat_interleave(_PIECES, dim=0)
 
     def forward(self, inputs: Tensor) -> Tensor:
         "The value of every unit."
         pieces: Tensor = self.affine(inputs).unflatten(-1, (-1, _PIECES))
         return pieces.max(dim=-1).values
 
-# %% ../../nbs/tasks/biattention.ipynb #b0a981e2
+# %% ../../nbs/tasks/biattention.ipynb #232de910
 class BiattentiveNetwork(nn.Module):
     "The biattentive classification network, over a padded batch of word vectors."
 
@@ -76,6 +78,12 @@ class BiattentiveNetwork(nn.Module):
             nn.Dropout(0.3),
             Maxout(half, labels),
         )
+        # PyTorch's own start shrinks the signal at each layer, until dropped biases drown it.
+        for name, parameter in self.named_parameters():
+            if "bias" in name:
+                nn.init.zeros_(parameter)
+            elif "weight_ih" in name or name.startswith("projection"):
+                nn.init.kaiming_uniform_(parameter, nonlinearity="relu")
 
     def forward(
         self,

@@ -21,7 +21,7 @@ from .inputs import Prepared, WordInputs
 from .model import TaskModel
 from .steps import TaskBatch, TaskNetwork
 
-# %% ../../nbs/tasks/classifier.ipynb #5bfcbaee
+# %% ../../nbs/tasks/classifier.ipynb #7dbd8be5
 class ClassifyingNetwork(TaskNetwork):
     "Scores the labels of prepared sentences."
 
@@ -42,6 +42,13 @@ class ClassifyingNetwork(TaskNetwork):
         numbers = {label: number for number, label in enumerate(self.labels)}
         return [numbers[label] for label in gold]
 
+    def initialise(self, targets: Sequence[int]) -> None:
+        "Start the trained vectors of words and features close to zero."
+        for table in [*self.inputs.children(), *self.inputs.features]:
+            if isinstance(table, nn.Embedding):
+                known = table.weight[1:] if table.padding_idx == 0 else table.weight
+                nn.init.normal_(known, std=0.01)
+
     def loss(self, batch: TaskBatch) -> Tensor:
         "The mean cross-entropy of a batch."
         logits = self(batch.corpus, batch.indices)
@@ -52,7 +59,7 @@ class ClassifyingNetwork(TaskNetwork):
         "The likeliest label of some sentences."
         return [self.labels[number] for number in self(corpus, indices).argmax(dim=-1).tolist()]
 
-# %% ../../nbs/tasks/classifier.ipynb #9c338d72
+# %% ../../nbs/tasks/classifier.ipynb #7083fec4
 class Classifier(TaskModel[LabelledSentence, str, ClassifyingNetwork]):
     "A biattentive classifier of sentences, over words, a frozen encoder's layers and given tags."
 
@@ -69,8 +76,8 @@ class Classifier(TaskModel[LabelledSentence, str, ClassifyingNetwork]):
         kept_vectors: int = 100_000,  # How many to keep from the file's top, for words yet unseen
         hidden: int = 64,  # The width of the ReLU layer, and of each direction of the LSTMs
         maxout: int = 128,  # The width of the first maxout layer, and twice that of the second
-        dropout: float = 0.4,  # On the inputs
-        epochs: int = 10,
+        dropout: float = 0.25,  # On the inputs
+        epochs: int = 20,
         patience: int | None = None,  # Stop after so many epochs without a gain
         batch_size: int | None = None,  # In sentences; by default as many as make 512 words
         rate: float = 3e-3,  # Adam's highest learning rate
