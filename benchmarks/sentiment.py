@@ -42,8 +42,9 @@ def measure(name: str, train: list[sp.LabelledSentence], dev: list[sp.LabelledSe
     model, options = RUNS[name]
     encoder = sp.load_encoder(model, device="cpu") if model else None
     classifier = sp.Classifier(encoder, **options, device="cpu")
-    for sentences in (train, dev) if encoder else ():
-        embed_layers(encoder, [sentence.words for sentence in sentences], classifier.layers)
+    if encoder:
+        for sentences in (train, dev):
+            embed_layers(encoder, [sentence.words for sentence in sentences], classifier.layers)
     tags, dev_tags = map(chunk_tags, (train, dev)) if name == "chunks" else ({}, {})
     start = time.process_time()
     classifier.fit(train, dev, features=tags, dev_features=dev_tags)
