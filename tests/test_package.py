@@ -139,7 +139,7 @@ def test_all_that_the_tests_and_scripts_import_is_declared():
     names = {name for path in paths for name in imported_names(path.read_text("utf-8"), "")}
     own = {canonicalize_name(name) for name in (*folders, *(path.stem for path in paths))}
     everything = declared(*(key for key in SETTINGS["DEFAULT"] if key.endswith("requirements")))
-    assert not distributions(names) - own - everything
+    assert distributions(names) - own - everything == set()
 
 
 # Starting at once

@@ -4,6 +4,8 @@ import ast
 import json
 import shutil
 from importlib import import_module
+from inspect import isabstract
+from itertools import filterfalse
 from pathlib import Path
 
 import numpy as np
@@ -64,7 +66,7 @@ def writable_formats():
                 continue
             for sibling in path.parent.glob("*.py"):  # Defines the classes that inherit the call
                 module_at(sibling)
-            for model in filter(lambda kin: hasattr(kin, "kind"), descendants(names[owner])):
+            for model in filterfalse(isabstract, descendants(names[owner])):
                 formats.add((eval(kind, names, {"self": model}), model.format_version))
     return formats
 
