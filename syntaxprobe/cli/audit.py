@@ -25,7 +25,7 @@ from syntaxprobe.cli.flags import (
 )
 from ..core.errors import InputError
 
-# %% ../../nbs/cli/audit.ipynb #b40a54f7
+# %% ../../nbs/cli/audit.ipynb #3427dc65
 def audit(
     model: Annotated[str, Argument(help="A Hugging Face name, elmo:5.5b or a folder.")],
     treebank: TreebankFlag = None,
@@ -48,6 +48,7 @@ def audit(
 ) -> None:
     "Test a model's best layer against every control, and report. Run it again to resume."
     from syntaxprobe.core.files import make_folder
+    from syntaxprobe.core.memory import within_memory
     from syntaxprobe.core.workers import connected
     from syntaxprobe.experiments.filling import load_for
 
@@ -62,10 +63,9 @@ def audit(
         "max_train": max_train,
         "punctuation": punctuation,
         "device": device,
-        "memory": memory,
     }
     corpus, folder = sp.load_treebank(treebank), make_folder(out)
-    with connected(scheduler) as client:
+    with within_memory(memory), connected(scheduler) as client:
         encoder = load_for(
             client,
             model,

@@ -23,7 +23,7 @@ from syntaxprobe.cli.flags import (
 )
 from ..core.errors import InputError
 
-# %% ../../nbs/cli/extract.ipynb #557a4a5c
+# %% ../../nbs/cli/extract.ipynb #e8621d53
 def extract(
     model: Annotated[
         list[str], Option(help="A Hugging Face name, elmo:5.5b or a folder. Repeatable.")
@@ -56,6 +56,7 @@ def extract(
 ) -> None:
     "Put a model's vectors for a corpus in the cache. Run it again to resume."
     from syntaxprobe.core.files import cache_folder
+    from syntaxprobe.core.memory import within_memory
     from syntaxprobe.core.workers import connected
     from syntaxprobe.experiments.filling import load_for
 
@@ -64,7 +65,7 @@ def extract(
     chosen: list[Any] = parse_numbers("--layers", layers, "all")
     splits = sp.load_corpus(corpus, data=data, train=train, dev=dev, test=test)
     count = sum(map(len, splits.splits.values()))
-    with connected(scheduler) as client:
+    with within_memory(memory), connected(scheduler) as client:
         for name in model:  # One at a time, so that only one is in memory
             encoder = load_for(
                 client,
@@ -78,7 +79,7 @@ def extract(
                 device_map=device_map,
                 trust_remote_code=trust_remote_code,
             )
-            sp.extract(encoder, splits, layers=chosen, memory=memory, client=client)
+            sp.extract(encoder, splits, layers=chosen, client=client)
             print(f"Cached {encoder.name} for the {count:,} sentences of {splits.name}.")
             del encoder
     print(f"The cache is in {cache_folder()}.")

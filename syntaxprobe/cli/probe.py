@@ -30,7 +30,7 @@ from syntaxprobe.cli.flags import (
 )
 from ..core.errors import InputError
 
-# %% ../../nbs/cli/probe.ipynb #4e8b575f
+# %% ../../nbs/cli/probe.ipynb #621359c1
 def _present(results: "sp.Results", out: Path) -> None:
     from syntaxprobe.workflows.outputs import write_outputs, write_transfer
 
@@ -59,7 +59,7 @@ def _tasks(
     corpus = sp.load_corpus(source or None, **options) if options else source
     if name not in PROBE_TASKS:
         return [sp.ProbeTask(name, corpus, **scoring)]
-    reset = {"positive": None} if "metric" in scoring else {}
+    reset: dict[str, Any] = {"positive": None} if "metric" in scoring else {}
     return [replace(PROBE_TASKS[name], corpus=corpus, **reset | scoring)]
 
 
@@ -132,6 +132,7 @@ def probe(
 ) -> None:
     "Score how well each layer of a model encodes parse trees, or tags. Run it again to resume."
     from syntaxprobe.core.files import make_folder
+    from syntaxprobe.core.memory import within_memory
     from syntaxprobe.core.workers import connected
     from syntaxprobe.experiments.filling import load_for
 
@@ -159,7 +160,6 @@ def probe(
         "punctuation": punctuation,
         "schedule": schedule,
         "device": device,
-        "memory": memory,
     }
     corpus: Any = None
     if tasks:
@@ -168,7 +168,7 @@ def probe(
         corpus = sp.load_treebank(treebank, **({} if tasks else files))
     others = [sp.load_treebank(name) for name in transfer or ()]
     make_folder(out)
-    with connected(scheduler) as client:
+    with within_memory(memory), connected(scheduler) as client:
         encoders = [
             load_for(
                 client,

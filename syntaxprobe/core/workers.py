@@ -5,14 +5,14 @@
 # %% auto #0
 __all__ = ['Result', 'connected', 'spread']
 
-# %% ../../nbs/core/workers.ipynb #9c18bda2
+# %% ../../nbs/core/workers.ipynb #2b12db93
 import queue
 import re
 import secrets
 from collections.abc import Callable, Generator, Iterator, Sequence
 from concurrent.futures import CancelledError
 from contextlib import contextmanager
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 
 from .. import __version__
 from .errands import Settings
@@ -20,7 +20,7 @@ from .errors import InputError
 from .parcels import pack, parcel, unpack
 from .progress import announce
 
-# %% ../../nbs/core/workers.ipynb #552f78e4
+# %% ../../nbs/core/workers.ipynb #2d5f0c35
 _ADDRESS = re.compile(r"(\w+://)?([\w.-]+|\[[\da-fA-F:.]+\]):\d{1,5}(/\S*)?")
 _CONNECT_SECONDS = 10
 
@@ -35,8 +35,8 @@ def connected(client: Any) -> Iterator[Any]:
         from distributed import Client
     except ImportError as error:
         raise InputError(
-            "workers need Dask, which syntaxprobe's `dask` extra brings: "
-            "pip install 'dask[distributed]'"
+            "workers need Dask; install syntaxprobe with its `dask` extra, "
+            "or run: pip install 'dask[distributed]'"
         ) from error
     if isinstance(client, Client):
         if client.asynchronous or client.status != "running":
@@ -50,7 +50,7 @@ def connected(client: Any) -> Iterator[Any]:
             f"got {client!r}"
         )
     try:
-        own = Client(client, timeout=_CONNECT_SECONDS, set_as_default=False)
+        own = cast(Any, Client)(client, timeout=_CONNECT_SECONDS, set_as_default=False)
     except (OSError, ValueError, TypeError, OverflowError) as error:
         raise InputError(f"cannot reach a Dask scheduler at {client}: {error}") from error
     with own:

@@ -21,17 +21,18 @@ from ..encoders.protocol import Encoder
 from ..encoders.streams import StreamEncoder
 from .loading import load_encoder
 
-# %% ../../nbs/experiments/filling.ipynb #c4d91e0b
+# %% ../../nbs/experiments/filling.ipynb #2c003c8f
 def load_for(client: Any, model: Any, *, device: str, **options: Any) -> Any:
     "As `load_encoder`. With a client, `device` and `device_map` are for the workers alone."
     if client is None or isinstance(model, Encoder):
         return load_encoder(model, device=device, **options)
-    placement = {"device": device, "device_map": options.pop("device_map", None)}
+    if (device_map := options.get("device_map")) is not None:
+        options["device_map"] = "auto"  # What this machine cannot hold stays on disk.
     if (encoder := load_encoder(model, device="cpu", **options)).arguments:
-        encoder.arguments |= placement
+        encoder.arguments |= {"device": device, "device_map": device_map}
     return encoder
 
-# %% ../../nbs/experiments/filling.ipynb #63b22e0f
+# %% ../../nbs/experiments/filling.ipynb #d59060c6
 _loaded: dict[tuple[str, str], CachedEncoder] = {}  # This process's latest, and no other
 
 
@@ -48,10 +49,10 @@ class Recipe(NamedTuple):
         if model not in _loaded:
             _loaded.clear()
             try:
-                encoder = load_encoder(**self.arguments)
+                trained = load_encoder(**self.arguments)
             except InputError as error:
                 raise InputError(f"on the worker at {socket.gethostname()}: {error}") from error
-            encoder = with_random_weights(encoder) if self.is_untrained else encoder
+            encoder: Any = with_random_weights(trained) if self.is_untrained else trained
             if encoder.fingerprint() != self.fingerprint:
                 raise InputError(
                     f"{encoder.name} on the worker at {socket.gethostname()} is not the model that "

@@ -92,7 +92,7 @@ class _ShelvedRun(Run):
             return None
         return finished_cell(cell.key) or cell  # As it is stored, it is tied to no device.
 
-# %% ../../nbs/experiments/remote.ipynb #edbcc660
+# %% ../../nbs/experiments/remote.ipynb #99c030cf
 _ATTEMPTS = 4
 
 
@@ -106,7 +106,8 @@ class RemoteRun(Run):
         self.client, self.control_of = client, control_of
 
     def _made(self, jobs: Sequence[Job], attempts: int = _ATTEMPTS) -> Iterator[Cell]:
-        found, shelves = [], {}
+        found: list[Cell | None] = []
+        shelves: dict[int, dict[str, Shelf]] = {}
         for job in jobs:
             self._keep(job)
             found.append(finished_cell(self._key(job)))

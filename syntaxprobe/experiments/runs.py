@@ -5,8 +5,8 @@
 # %% auto #0
 __all__ = ['Job', 'Run']
 
-# %% ../../nbs/experiments/runs.ipynb #47af2cda
-from collections.abc import Iterator, Sequence
+# %% ../../nbs/experiments/runs.ipynb #584ee29e
+from collections.abc import Iterator, Mapping, Sequence
 from copy import copy
 from dataclasses import replace
 from typing import Any, NamedTuple
@@ -57,7 +57,7 @@ class Job(NamedTuple):
             return REPORTED[self.control]
         return KINDS[self.kind].metrics if self.kind in KINDS else REPORTED[self.probe.metric]
 
-# %% ../../nbs/experiments/runs.ipynb #6a4508eb
+# %% ../../nbs/experiments/runs.ipynb #7cb67d0a
 class Run:
     "One encoder on one treebank, or on the corpus of one task."
 
@@ -164,13 +164,13 @@ class Run:
         probe.device = job.probe.device
         return probe
 
-    def _fit(self, job: Job, gold: dict[str, Any]) -> Any:
+    def _fit(self, job: Job, gold: Mapping[str, Any]) -> Any:
         vectors = self._vectors(job.layer)
         return copy(job.probe).fit(
             vectors["train"], gold["train"], dev=(vectors["dev"], gold["dev"])
         )
 
-    def _score(self, probe: Any, layer: int, gold: dict[str, Any]) -> dict[str, SentenceScores]:
+    def _score(self, probe: Any, layer: int, gold: Mapping[str, Any]) -> dict[str, SentenceScores]:
         vectors, punctuation = self._vectors(layer), self.scoring.punctuation
         return {s: probe.score_sentences(vectors[s], gold[s], punctuation) for s in SCORED}
 

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['transfer']
 
-# %% ../../nbs/experiments/transfer.ipynb #205fa40c
+# %% ../../nbs/experiments/transfer.ipynb #833eadd5
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
@@ -16,7 +16,8 @@ from ..core.memory import within_memory
 from ..core.progress import progress_bar
 from ..core.workers import connected
 from ..corpora.sentences import Corpus
-from ..corpora.treebanks import SPLITS, Treebank
+from ..corpora.splits import SPLITS
+from ..corpora.treebanks import Treebank
 from ..encoders.protocol import Encoder
 from .cells import Cell
 from .plans import plan_models, plan_probes, plan_treebank, several
