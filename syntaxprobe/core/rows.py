@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['Rows', 'scratch_folder', 'DiskRows', 'new_rows', 'blocks', 'build_rows', 'stack_rows']
 
-# %% ../../nbs/core/rows.ipynb #5a65c8da
+# %% ../../nbs/core/rows.ipynb #fb787ccb
 import io
 import os
 import shutil
@@ -23,7 +23,7 @@ from numpy.typing import DTypeLike
 
 from .errors import InputError
 from .files import Array, cache_folder, make_folder
-from .memory import hold, room
+from .memory import hold, release_freed, room
 from .progress import format_size
 
 # %% ../../nbs/core/rows.ipynb #e5b7dff9
@@ -134,7 +134,7 @@ class DiskRows:
     def __reduce__(self) -> tuple[Any, ...]:
         return np.asarray, (self[:],)  # No other process could open the file.
 
-# %% ../../nbs/core/rows.ipynb #bb0b1c51
+# %% ../../nbs/core/rows.ipynb #968a03fb
 Rows = Array | DiskRows
 _SMALL = 1 << 20  # Fewer bytes than this are not worth an open file.
 _BLOCK = 1024
@@ -142,8 +142,10 @@ _BLOCK = 1024
 
 def new_rows(count: int, width: int, dtype: DTypeLike) -> Rows:
     "Rows to fill."
-    if count * width * np.dtype(dtype).itemsize > max(_SMALL, room()):
-        return DiskRows(count, width, dtype)
+    if (size := count * width * np.dtype(dtype).itemsize) > _SMALL:
+        release_freed()
+        if size > room():
+            return DiskRows(count, width, dtype)
     rows = np.empty((count, width), dtype)
     hold(rows, rows.nbytes)
     return rows

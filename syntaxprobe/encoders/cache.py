@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['Group', 'CachedEncoder']
 
-# %% ../../nbs/encoders/cache.ipynb #bb14a4b6
+# %% ../../nbs/encoders/cache.ipynb #fa515b66
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator, Sequence
@@ -17,7 +17,7 @@ from filelock import FileLock, Timeout
 
 from ..core.errors import InputError, check_choice
 from ..core.files import Array, fingerprint, make_folder, stamp, write_file
-from ..core.memory import check_working_memory
+from ..core.memory import check_working_memory, release_freed
 from ..core.progress import announce, format_size, progress_bar
 from ..corpora.sentences import Sentences, word_lists
 from .protocol import check_layer
@@ -31,7 +31,7 @@ from syntaxprobe.encoders.shards import (
 from .space import make_room, vectors_folder
 from .vectors import Source, Vectors, largest_magnitude
 
-# %% ../../nbs/encoders/cache.ipynb #7be17eaa
+# %% ../../nbs/encoders/cache.ipynb #a3524959
 _GROUP_BYTES = 256 << 20  # What a group's float32 vectors may take in memory
 _GROUP_WORDS = 16_384
 _PIECE_BYTES = 1000  # What a word takes while it is tokenised and pooled
@@ -208,6 +208,7 @@ class CachedEncoder(ABC):
     def _store(self, shards: Shards, group: Group, timeout: float) -> None:
         listing = Shards.listing(group.keys, [len(words) for words in group.sentences])
         lock = make_folder(shards.folder) / f".{fingerprint(listing)}.lock"
+        release_freed()
         with FileLock(lock, timeout=timeout):
             if layers := sorted(set(group.layers) - shards.layers_of(listing)):
                 by_layer = self._encode_group(group, layers)

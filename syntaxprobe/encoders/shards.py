@@ -66,7 +66,7 @@ def to_precision(rows: Array, precision: str) -> Array:
         return torch.from_numpy(rows).half().numpy()
     return rows
 
-# %% ../../nbs/encoders/shards.ipynb #de6b447f
+# %% ../../nbs/encoders/shards.ipynb #6ead8032
 class Shards:
     "The shards in one folder."
 
@@ -123,7 +123,8 @@ class Shards:
                 return None
             by_shard.setdefault(places[key].shard, []).append(key)
         total = sum(places[key].length for wanted in by_shard.values() for key in wanted)
-        rows, starts, end, is_whole = None, {}, 0, True
+        starts: dict[str, int] = {}
+        rows, end, is_whole = None, 0, True
         for shard, wanted in by_shard.items():
             if (stored := _read_shard(shard)) is None:
                 is_whole = False  # Go on, so that one pass clears out every damaged shard.

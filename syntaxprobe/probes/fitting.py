@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['SCHEDULES', 'gather', 'predict_form', 'project', 'Examples', 'fast_epochs', 'fit_matrix']
 
-# %% ../../nbs/probes/fitting.ipynb #cd4236b5
+# %% ../../nbs/probes/fitting.ipynb #8066d47e
 import math
 from collections.abc import Callable, Iterator, Sequence
 from functools import cache, partial
@@ -17,7 +17,7 @@ from torch import Tensor
 
 from ..core.devices import linear
 from ..core.files import Array
-from ..core.memory import check_working_memory, hold, room
+from ..core.memory import check_working_memory, hold, release_freed, room
 from ..core.rows import new_rows
 from ..encoders.vectors import Vectors
 from .forms import Form, Penalty
@@ -138,7 +138,7 @@ class _Learner:
         matrix = self.matrix()
         return float(sum(self.form.loss(matrix, *batch().for_form()) for batch in batches))
 
-# %% ../../nbs/probes/fitting.ipynb #dcafd82e
+# %% ../../nbs/probes/fitting.ipynb #937f9d1f
 SCHEDULES = ("fast", "paper")
 _FAST_BATCH, _PAPER_BATCH, _DEV_BATCH = 32, 20, 64
 _SAMPLE = 10_000  # Words, or up to twice as many, from which the scale is measured
@@ -206,6 +206,7 @@ def fit_matrix(
         scale = torch.ones(width, device=examples.rows.device)
 
     def draw_epoch() -> list[_Maker]:
+        release_freed()
         if schedule == "fast":
             return [batches[index] for index in rng.permutation(len(batches))]
         groups = np.split(rng.permutation(count), range(_PAPER_BATCH, count, _PAPER_BATCH))
