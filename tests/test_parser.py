@@ -158,5 +158,5 @@ def test_the_drawing_marks_the_phrases_that_chunks_come_from():
 def test_a_small_parser_learns_the_penn_sample(shared):
     trees = sp.load_corpus("ptb-sample", data=shared / "data")
     sizes = {"words": 64, "characters": 64, "hidden": 64, "span_width": 100}
-    parser = sp.SpanParser(**sizes, epochs=4, rate=0.015).fit(trees.train)
+    parser = sp.SpanParser(**sizes, epochs=6, rate=0.015).fit(trees.train)
     assert parser.evaluate(trees.dev)["f1"] > 0.8

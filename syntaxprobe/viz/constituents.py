@@ -65,7 +65,7 @@ def check_chunks(tags: Sequence[str], words: Sequence[str]) -> list[Span]:
         raise InputError(f"{len(words)} words have {len(tags)} chunk tags")
     return spans
 
-# %% ../../nbs/viz/constituents.ipynb #7f84557d
+# %% ../../nbs/viz/constituents.ipynb #454adc68
 _SIZE, _LABEL_SIZE, _TAG_SIZE = 10, 9, 7.5  # In points; all other lengths are in ems
 _STEP, _TAG_HEIGHT = 2.5, 1.45
 
@@ -77,8 +77,9 @@ def _draw_tree(
     for node in nodes:
         y = floor + _STEP * node.level
         if node.level:
-            look = lettering.emphasis(node.label) | {"color": RED} if node in marked else {}
-            style = lettering.style(_LABEL_SIZE, color=INK) | look
+            style = lettering.style(_LABEL_SIZE, color=INK)
+            if node in marked:
+                style.update(lettering.emphasis(node.label), color=RED)
             axes.text(node.x, y, node.label, ha="center", **style)
         elif floor:
             axes.text(node.x, y, node.label, ha="center", **lettering.style(_TAG_SIZE, color=GREY))
