@@ -10,9 +10,11 @@ from pathlib import Path
 
 import numpy as np
 import torch
-from allennlp.modules import ConditionalRandomField, ScalarMix
+from allennlp.modules import ConditionalRandomField, ScalarMix, augmented_lstm
 from allennlp.modules.conditional_random_field import allowed_transitions
 from allennlp.modules.sampled_softmax_loss import SampledSoftmaxLoss
+from allennlp.modules.stacked_bidirectional_lstm import StackedBidirectionalLstm
+from torch.nn.utils.rnn import pack_padded_sequence, pad_packed_sequence
 
 
 def crf(names, emissions, transitions, lengths, tags):
@@ -35,6 +37,27 @@ def scalar_mix(layers, weights, scale):
     tensors, tuned = list(torch.tensor(layers)), ScalarMix(len(layers), False, weights)
     tuned.gamma.data.fill_(scale)
     return {"fresh": ScalarMix(len(layers))(tensors).tolist(), "tuned": tuned(tensors).tolist()}
+
+
+def highway_lstm(inputs, lengths, mask, weights):
+    """`weights` are ours by name. Every layer and direction gets the same dropout `mask`."""
+    inputs, mask = torch.tensor(inputs, requires_grad=True), torch.tensor(mask)
+    weights = {name: torch.tensor(given, requires_grad=True) for name, given in weights.items()}
+    hidden, depth = mask.shape[1], len(weights) // 3
+    model = StackedBidirectionalLstm(inputs.shape[2], hidden, depth, 0.5, use_highway=True)
+    augmented_lstm.get_dropout_mask = lambda *_: mask
+    for layer in range(depth):
+        for side, name in enumerate(("forward", "backward")):
+            cell = getattr(model, f"{name}_layer_{layer}").cell
+            reading, recurrent = cell.input_linearity, cell.state_linearity
+            del reading.weight, reading.bias, recurrent.weight
+            reading.weight = weights[f"input_weights.{layer}"][side].T
+            reading.bias, recurrent.bias = weights[f"biases.{layer}"][side, 0], None
+            recurrent.weight = weights[f"state_weights.{layer}"][side].T
+    packed, _ = model(pack_padded_sequence(inputs, lengths, batch_first=True))
+    states, _ = pad_packed_sequence(packed, batch_first=True)
+    gradients = torch.autograd.grad(states.square().sum(), [inputs, *weights.values()])
+    return {"states": states.tolist(), "gradients": [part.tolist() for part in gradients]}
 
 
 def sampled_softmax(table, states, targets, samples, draws):

@@ -18,6 +18,7 @@ import syntaxprobe as sp
 from syntaxprobe.encoders.elmo_allennlp import find_allennlp
 from syntaxprobe.msync.softmax import SampledSoftmax, Softmax, draw_samples
 from syntaxprobe.tasks.crf import log_likelihood, viterbi
+from syntaxprobe.tasks.highway import HighwayBiLSTM
 from syntaxprobe.tasks.mixing import ScalarMix
 from syntaxprobe.tasks.tagsets import TagSet
 
@@ -43,6 +44,15 @@ QUESTIONS = {
         "targets": [*SAMPLES.words[:10].tolist(), *rng.integers(500, size=30).tolist()],
         "samples": SAMPLES.words.tolist(),
         "draws": SAMPLES.draws,
+    },
+    "highway_lstm": {
+        "inputs": rng.normal(size=(4, 9, 3)).tolist(),
+        "lengths": [9, 8, 3, 1],
+        "mask": rng.choice([0.0, 2.0], size=(4, 5)).tolist(),
+        "weights": {
+            name: rng.normal(0, 0.5, weight.shape).tolist()
+            for name, weight in HighwayBiLSTM(3, 5, depth=2, dropout=0).named_parameters()
+        },
     },
 }
 
@@ -91,6 +101,21 @@ def test_scalar_mix(answers):
     assert_close(mix(list(layers)), torch.tensor(answers["scalar_mix"]["fresh"]))
     mix.load_state_dict({"weights": weights, "scale": scale})
     assert_close(mix(list(layers)), torch.tensor(answers["scalar_mix"]["tuned"]))
+
+
+def test_highway_lstm_with_dropout(answers, monkeypatch):
+    inputs, lengths, mask = asked("highway_lstm", "inputs", "lengths", "mask")
+    lstm, theirs = HighwayBiLSTM(3, 5, depth=2, dropout=0.5), answers["highway_lstm"]
+    weights = QUESTIONS["highway_lstm"]["weights"]
+    lstm.load_state_dict({name: torch.tensor(given) for name, given in weights.items()})
+    monkeypatch.setattr(lstm.dropout, "forward", lambda ones: ones * mask)
+    states = (
+        lstm(inputs.requires_grad_(), lengths) * (torch.arange(9) < lengths[:, None])[..., None]
+    )
+    assert_close(states, torch.tensor(theirs["states"]))
+    gradients = torch.autograd.grad(states.square().sum(), [inputs, *lstm.parameters()])
+    for ours, wanted in zip(gradients, theirs["gradients"], strict=True):
+        assert_close(ours, torch.tensor(wanted), atol=1e-4, rtol=1e-4)
 
 
 def test_sampled_softmax(answers):

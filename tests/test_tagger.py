@@ -1,6 +1,7 @@
 """The tagger, on small languages whose right answers are known."""
 
 import gzip
+import itertools
 import random
 from pathlib import Path
 
@@ -10,8 +11,10 @@ import torch
 from toy_encoder import ToyEncoder
 
 import syntaxprobe as sp
+from syntaxprobe.core.files import load_arrays
 from syntaxprobe.tasks.layers import embed_layers
 from syntaxprobe.tasks.network import TaggingNetwork
+from syntaxprobe.tasks.steps import TaskBatch
 from syntaxprobe.tasks.vocabulary import read_word_vectors
 
 SMALL = {"words": 8, "characters": 8, "hidden": 12, "depth": 1, "epochs": 2, "device": "cpu"}
@@ -65,6 +68,69 @@ def test_even_an_ignorant_tagger_writes_sound_tags_in_the_given_scheme(scheme):
     assert predicted == [sp.convert_tags(tags, scheme) for tags in predicted]
 
 
+@pytest.mark.parametrize("architecture", ["ner", "fine-grained"])
+def test_the_papers_architectures_learn_spans(architecture, tmp_path):
+    tagger = sp.Tagger(**QUICK, architecture=architecture, batch_size=30).fit(phrases(60))
+    tagger.save(tmp_path)
+    assert sp.load_tagger(tmp_path).evaluate(phrases(30, seed=2)) == {"f1": 1.0}
+
+
+def test_the_papers_architectures_have_its_sizes():
+    def count(architecture):
+        tagger = sp.Tagger(architecture=architecture, words=0, hidden=200, epochs=1)
+        return sum(weight.numel() for weight in tagger.fit(phrases(1)).network_.parameters())
+
+    def lstm(width, hidden):
+        return 4 * hidden * (width + hidden + 2)
+
+    def highway(width, hidden):
+        return 6 * hidden * (width + 1) + 5 * hidden * hidden
+
+    crf = 9 * (400 + 1) + 9 * 9
+    characters = 259 * 16 + 128 * (3 * 16 + 1)
+    assert count("ner") == characters + 2 * (lstm(128, 200) + lstm(400, 200)) + crf
+    characters, tanh = 259 * 25 + lstm(25, 128), 400 * (400 + 1)
+    layers = 2 * (highway(128, 200) + highway(400, 200))
+    assert count("fine-grained") == characters + layers + tanh + crf
+
+
+@pytest.mark.parametrize(("architecture", "penalty"), [("ner", 0), ("fine-grained", 0.001)])
+def test_only_the_fine_grained_mix_is_penalised(architecture, penalty):
+    tagger = sp.Tagger(ToyEncoder(), **SMALL, architecture=architecture).fit(data := phrases(1))
+    network, text = tagger.network_.eval(), [data[0].words]
+    corpus = network.inputs.prepare(text, embed_layers(ToyEncoder(), text, [0, 1, 2]), {})
+    batch, losses = TaskBatch(corpus, [0], network.targets([data[0].tags])), []
+    for weight in (0, 10):  # The same mix, since a softmax ignores a shift
+        network.inputs.mix.mix.weights.data.fill_(weight)
+        losses.append(network.loss(batch).item())
+    assert losses[1] - losses[0] == pytest.approx(penalty * 3 * 10**2, abs=1e-5)
+
+
+def test_the_span_bonus_is_earned_once_by_each_span():
+    words, found = ["the", "old", "fish", "."], set()
+    for bonus in (-9, 0, 9):
+        tagger = sp.Tagger(**SMALL, architecture="ner", span_bonus=bonus).fit(phrases(9))
+        network = tagger.network_.eval()
+        (emissions,), _ = network(network.inputs.prepare([words], [], {}), [0])
+        scores = {}
+        for tags in itertools.product(["O", "B-NP", "I-NP", "B-VP", "I-VP"], repeat=4):
+            (path,) = network.tagset.encode([tags := sp.convert_tags(tags, "iob2")])
+            score = emissions[range(4), path].sum() + network.transitions[path[:-1], path[1:]].sum()
+            scores[tuple(tags)] = score + bonus * sum(tag[0] == "B" for tag in tags)
+        assert tagger.predict([words]) == [list(best := max(scores, key=scores.get))]
+        found.add(best)
+    assert len(found) == 3
+
+
+@pytest.mark.parametrize(
+    ("schedule", "rates"), [("constant", [8, 8, 8, 8]), ("halving", [8, 8, 4, 2])]
+)
+def test_patience_ends_a_run_that_does_not_gain(schedule, rates):
+    hopeless = [sp.TaggedSentence(["fish"], ["B-OTHER"])]
+    tagger = sp.Tagger(**QUICK | {"rate": 0.008}, patience=3, schedule=schedule, average=False)
+    assert [1000 * epoch["rate"] for epoch in tagger.fit(phrases(3), hopeless).history_] == rates
+
+
 def test_features_alone_can_give_the_answer():
     train, test = strangers(30, 0), strangers(10, 1)
     hints = [{"hint": [[tag[0] for tag in s.tags] for s in split]} for split in (train, test)]
@@ -98,6 +164,17 @@ def test_pretrained_vectors_serve_words_that_training_never_saw(tmp_path):
     sp.Tagger(word_vectors=file, **QUICK | {"characters": 0}).fit(train).save(tmp_path)
     file.unlink()
     assert sp.load_tagger(tmp_path).evaluate(test) == {"accuracy": 1.0}
+
+
+@pytest.mark.parametrize("is_tuned", [True, False])
+def test_word_vectors_are_tuned_or_fixed_and_kept_from_the_top(tmp_path, is_tuned):
+    (file := tmp_path / "glove.txt").write_text("weasel 1 2\nstoat 3 4\notter 5 6\n")
+    options = SMALL | {"characters": 0, "tune_vectors": is_tuned, "kept_vectors": 1}
+    sp.Tagger(word_vectors=file, **options).fit(phrases(20)).save(tmp_path)
+    inputs = sp.load_tagger(tmp_path).network_.inputs.eval()
+    (vectors,), _ = inputs(inputs.prepare([["Weasel", "stoat", "otter"]], [], {}), [0])
+    given = torch.tensor([[1.0, 2], [0, 0], [5, 6]])
+    assert torch.allclose(vectors, given, atol=0.1) and torch.equal(vectors, given) != is_tuned
 
 
 @pytest.mark.parametrize(
@@ -150,8 +227,10 @@ def test_the_seed_decides_and_the_callers_generator_is_left_alone(tmp_path):
     assert torch.equal(torch.get_rng_state(), state)
 
 
-def test_an_interrupted_fit_resumes_to_the_same_weights(tmp_path, monkeypatch):
-    data, options = (phrases(90), phrases(5, seed=1)), SMALL | {"epochs": 3}
+@pytest.mark.parametrize("architecture", ["standard", "fine-grained"])
+def test_an_interrupted_fit_resumes_to_the_same_weights(architecture, tmp_path, monkeypatch):
+    data = phrases(90), phrases(5, seed=1)
+    options = SMALL | {"epochs": 3, "architecture": architecture}
     step, steps = TaggingNetwork.step, []
 
     def counted(network, batch):
@@ -211,6 +290,28 @@ def test_tagger_version_1():
     assert tagger.fingerprint() == "bfa360ce5c5b3d7378fe7f6d859ff527"
 
 
+def test_tagger_version_2():
+    """It has an encoder and fixed word vectors, and was trained on `phrases(40)`."""
+    tagger = sp.load_tagger(Path(__file__).parent / "stored" / "tagger-2.safetensors", ToyEncoder())
+    words = ["the", "old", "otter", "has", "sent", "fish", "."]
+    assert tagger.predict([words]) == [["B-NP", "I-NP", "I-NP", "B-VP", "I-VP", "B-NP", "O"]]
+    assert (tagger.architecture, tagger.span_bonus, tagger.patience) == ("fine-grained", 0.5, 30)
+    assert tagger.network_.inputs.pretrained.tolist() == [[0, 0], [1, 0], [0, 0.5]]
+    assert tagger.fingerprint() == "b9792ddb8aab98802f7ef0032f3da37f"
+
+
+def test_format_1_is_written_unless_a_later_option_is_set(tmp_path):
+    file = tmp_path / "tagger.safetensors"
+    sp.Tagger(**SMALL).fit(phrases(1)).save(file)
+    first = load_arrays(Path(__file__).parent / "stored" / "tagger-1.safetensors", "tagger", 1)[0]
+    header = load_arrays(file, "tagger", 1)[0]
+    assert all(header[part].keys() == first[part].keys() for part in ("inputs", "options"))
+    for option in [{"architecture": "ner"}, {"span_bonus": 1}, {"patience": 1}, {"average": False}]:
+        sp.Tagger(**SMALL, **option).fit(phrases(1)).save(file)
+        with pytest.raises(sp.InputError, match="has format version 2"):
+            load_arrays(file, "tagger", 1)
+
+
 @pytest.mark.parametrize(
     ("call", "cause"),
     [
@@ -220,6 +321,14 @@ def test_tagger_version_1():
         (lambda: sp.Tagger(ToyEncoder(), []), "at least one layer"),
         (lambda: sp.Tagger(dropout=1), "dropout must be"),
         (lambda: sp.Tagger(rate=float("nan")), "rate must be"),
+        (lambda: sp.Tagger(architecture="crf"), "one of standard, ner, fine-grained"),
+        (lambda: sp.Tagger(schedule="cosine"), "one of decay, constant, halving"),
+        (lambda: sp.Tagger(patience=0), "patience must be"),
+        (lambda: sp.Tagger(batch_size=0), "batch_size must be"),
+        (lambda: sp.Tagger(average=0.99), "average must be True or False"),
+        (lambda: sp.Tagger(span_bonus=float("inf")), "span_bonus must be"),
+        (lambda: sp.Tagger(span_bonus=1).fit(strangers(1, 0)), "these mark none"),
+        (lambda: sp.Tagger().fit([sp.TaggedSentence(["a"], [None])]), "sentence 1 lacks one"),
         (lambda: sp.Tagger().fit([]), "there are no sentences"),
         (lambda: sp.Tagger().fit([["a", "b"]]), "list of `TaggedSentence`"),
         (lambda: sp.Tagger(words=0, characters=0).fit(phrases(1)), "has no input"),

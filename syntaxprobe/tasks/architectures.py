@@ -8,19 +8,20 @@ __all__ = ['ARCHITECTURES', 'Architecture']
 # %% ../../nbs/tasks/architectures.ipynb #7b9d50ae
 from typing import NamedTuple
 
-# %% ../../nbs/tasks/architectures.ipynb #1e317cec
+# %% ../../nbs/tasks/architectures.ipynb #e88a5a1a
 class Architecture(NamedTuple):
     "What sets one kind of tagger apart, besides its sizes."
 
     character_width: int
     window: int  # The characters that a filter sees; 0 for an LSTM in place of filters
+    has_prior: bool = True  # Whether the CRF starts from the frequencies of tags
     is_highway: bool = False
     has_tanh_layer: bool = False
     mix_penalty: float = 0
 
 
 ARCHITECTURES = {
-    "standard": Architecture(character_width=24, window=5),
+    "standard": Architecture(character_width=24, window=5, has_prior=False),
     "ner": Architecture(character_width=16, window=3),
     "fine-grained": Architecture(25, 0, is_highway=True, has_tanh_layer=True, mix_penalty=0.001),
 }

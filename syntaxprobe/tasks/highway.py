@@ -13,7 +13,7 @@ from torch import Tensor, nn
 
 from .recurrent import reversal
 
-# %% ../../nbs/tasks/highway.ipynb #af85a5d7
+# %% ../../nbs/tasks/highway.ipynb #fe3540ae
 class _Recurrence(torch.autograd.Function):
     @staticmethod
     def forward(
@@ -47,12 +47,14 @@ class _Recurrence(torch.autograd.Function):
         slopes = torch.stack([part.transpose(0, 1) for part in of_cell + of_state], dim=-2)
         sums, through = slopes[..., :5, :].flatten(-2), r * o * (1 - tanh * tanh)
         state = cell = torch.zeros_like(mask)  # The gradients that come from the next step
-        for t in reversed(range(len(gates))):
-            state = torch.addcmul(gradient[t], state, mask)
-            cell = torch.addcmul(cell, state, through[t])
-            slopes[:, t, :, :3].mul_(cell[:, :, None])
-            slopes[:, t, :, 3:].mul_(state[:, :, None])
-            state, cell = sums[:, t].bmm(weights.mT), cell * f[t]
+        by_gate, back = slopes.permute(1, 3, 0, 2, 4), weights.mT.contiguous()
+        steps = zip(gradient, through, f, by_gate[:, :3], by_gate[:, 3:], sums.unbind(dim=1))
+        for given, onward, forget, cell_slopes, state_slopes, step_sums in reversed(list(steps)):
+            state = torch.addcmul(given, state, mask)
+            cell = torch.addcmul(cell, state, onward)
+            cell_slopes.mul_(cell)
+            state_slopes.mul_(state)
+            state, cell = step_sums.bmm(back), cell * forget
         previous = (states[:-1] * mask).transpose(0, 1).flatten(1, 2)
         return slopes, previous.mT @ sums.flatten(1, 2), None
 

@@ -43,7 +43,7 @@ from ..training.loop import train
 from ..training.state import Checkpoint
 from ..training.weights import fingerprint_weights, set_weights, weights_of
 
-# %% ../../nbs/tasks/model.ipynb #399bee4a
+# %% ../../nbs/tasks/model.ipynb #fccc3a6c
 Example = TypeVar("Example")
 Answer = TypeVar("Answer")
 Network = TypeVar("Network", bound=TaskNetwork)
@@ -155,6 +155,7 @@ class TaskModel(ABC, Generic[Example, Answer, Network]):
             start = fingerprint_weights(inputs)  # Which covers any pretrained word vectors
             run = fingerprint(self._options(), source, self.layers, start, data)
             targets, rng = network.targets(gold), np.random.default_rng(self.seed)
+            network.initialise(targets)
             self.history_ = train(
                 network,
                 lambda: draw_batches(corpus, targets, rng, self.batch_size),

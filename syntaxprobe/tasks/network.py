@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['TaggingNetwork']
 
-# %% ../../nbs/tasks/network.ipynb #0497bf16
+# %% ../../nbs/tasks/network.ipynb #6ea8ee07
 from collections.abc import Sequence
 
 import torch
@@ -13,14 +13,14 @@ from torch import Tensor, nn
 from torch.nn.utils.rnn import pad_sequence
 
 from .architectures import ARCHITECTURES, Architecture
-from .crf import log_likelihood, viterbi
+from .crf import log_likelihood, markov_prior, viterbi
 from .highway import HighwayBiLSTM
 from .inputs import Prepared, WordInputs
 from .recurrent import BiLSTM
 from .steps import TaskBatch, TaskNetwork
 from .tagsets import TagSet
 
-# %% ../../nbs/tasks/network.ipynb #985c2ce2
+# %% ../../nbs/tasks/network.ipynb #bca8b026
 class TaggingNetwork(TaskNetwork):
     "Scores and decodes the tags of prepared sentences."
 
@@ -32,10 +32,12 @@ class TaggingNetwork(TaskNetwork):
         depth: int,
         dropout: float,
         architecture: Architecture = ARCHITECTURES["standard"],
+        span_bonus: float = 0,
     ) -> None:
         super().__init__()
         self.inputs, self.tagset, self.allowed = inputs, tagset, tagset.constraints()
-        self.mix_penalty = architecture.mix_penalty if inputs.layout.layer_count else 0
+        self.architecture = architecture
+        self.bonuses = span_bonus * torch.tensor([tag[:1] in ("B", "U") for tag in tagset.tags])
         recurrent = HighwayBiLSTM if architecture.is_highway else BiLSTM
         self.lstm = recurrent(inputs.layout.width, hidden, depth, dropout)
         self.dropout, self.top = nn.Dropout(dropout), nn.Sequential()
@@ -54,17 +56,25 @@ class TaggingNetwork(TaskNetwork):
         "The numbers of each sentence's tags."
         return [torch.tensor(numbers) for numbers in self.tagset.encode(gold)]
 
+    def initialise(self, targets: Sequence[Tensor]) -> None:
+        "Start the CRF from the frequencies of tags, if the architecture does."
+        if self.architecture.has_prior:
+            offsets, transitions = markov_prior(targets, len(self.tagset.tags))
+            self.output.bias.data.copy_(offsets)
+            self.transitions.data.copy_(transitions)
+
     def loss(self, batch: TaskBatch) -> Tensor:
         "The negative log-likelihood of a batch."
         emissions, lengths = self(batch.corpus, batch.indices)
         tags = pad_sequence(list(batch.targets), batch_first=True).to(lengths.device)
         loss = -log_likelihood(emissions, self.transitions, lengths, tags).sum()
-        if self.mix_penalty:
-            loss = loss + self.mix_penalty * self.inputs.mix.mix.weights.square().sum()
+        if self.architecture.mix_penalty and self.inputs.layout.layer_count:
+            loss = loss + self.architecture.mix_penalty * self.inputs.mix.mix.weights.square().sum()
         return loss
 
     def decode_batch(self, corpus: Prepared, indices: Sequence[int]) -> list[list[str]]:
         "The best tags of some sentences."
         emissions, lengths = self(corpus, indices)
+        emissions += self.bonuses.to(emissions.device)
         paths = viterbi(emissions, self.transitions, lengths, self.allowed)
         return [self.tagset.decode(path[:n]) for path, n in zip(paths.tolist(), lengths.tolist())]

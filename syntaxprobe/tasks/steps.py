@@ -44,7 +44,7 @@ def draw_batches(
         for indices in (batches[place] for place in rng.permutation(len(batches)))
     ]
 
-# %% ../../nbs/tasks/steps.ipynb #6e998aeb
+# %% ../../nbs/tasks/steps.ipynb #3182be5c
 class TaskNetwork(nn.Module, ABC):
     "A network over word inputs that the training loop can train."
 
@@ -53,6 +53,9 @@ class TaskNetwork(nn.Module, ABC):
     @abstractmethod
     def targets(self, gold: list[Any]) -> Sequence[Any]:
         "The right answer for each training sentence, in the form that `loss` takes."
+
+    def initialise(self, targets: Sequence[Any]) -> None:
+        "Set any weights that start from the training data."
 
     @abstractmethod
     def loss(self, batch: TaskBatch) -> Tensor:

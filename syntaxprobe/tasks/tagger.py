@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['Tagger', 'read_tagger']
 
-# %% ../../nbs/tasks/tagger.ipynb #735645e3
+# %% ../../nbs/tasks/tagger.ipynb #9211cd26
 from collections.abc import Iterable
 from dataclasses import asdict
 from typing import Any
@@ -18,14 +18,15 @@ from .architectures import ARCHITECTURES
 from .inputs import WordInputs
 from .model import TaskModel, Text
 from .network import TaggingNetwork
+from .options import check_finite
 from .spelling import penn_spelling
 from .tagsets import TagSet
 from ..training.weights import fingerprint_weights
 
-# %% ../../nbs/tasks/tagger.ipynb #ff603c43
+# %% ../../nbs/tasks/tagger.ipynb #bc8c6b15
 _LATER_OPTIONS = {  # Those that format 1 lacks, with the values that it implies
     **{"architecture": "standard", "tune_vectors": True, "kept_vectors": 100_000},
-    **{"patience": None, "batch_size": None, "schedule": "decay", "average": True},
+    **{"patience": None, "batch_size": None, "schedule": "decay", "average": True, "span_bonus": 0},
 }
 
 
@@ -55,6 +56,7 @@ class Tagger(TaskModel[TaggedSentence, list[str], TaggingNetwork]):
         rate: float = 4e-3,  # Adam's highest learning rate
         schedule: str = "decay",  # Or "constant", or "halving" after each epoch without a gain
         average: bool = True,  # Whether to score and keep a moving average of the weights
+        span_bonus: float = 0,  # Added to the log odds of each predicted span, to raise recall
         spelling: str = "given",  # Or "penn": read quotes and brackets as that treebank has them
         seed: int = 0,
         device: str = "auto",
@@ -82,10 +84,12 @@ class Tagger(TaskModel[TaggedSentence, list[str], TaggingNetwork]):
         check_choice("spelling", spelling, ("given", "penn"))
         check_choice("architecture", architecture, ARCHITECTURES)
         self.architecture, self.spelling = architecture, spelling
+        self.span_bonus = check_finite("span_bonus", span_bonus)
 
     def fingerprint(self) -> str:
         "A hash of the weights, and of the words and tags that they stand for."
-        return fingerprint(self._structure(), self.spelling, fingerprint_weights(self.network_))
+        parts = [self._structure(), self.spelling, fingerprint_weights(self.network_)]
+        return fingerprint(*parts, self.span_bonus) if self.span_bonus else fingerprint(*parts)
 
     def _options(self) -> dict[str, Any]:
         options = super()._options().items()
@@ -119,12 +123,15 @@ class Tagger(TaskModel[TaggedSentence, list[str], TaggingNetwork]):
 
     def _labels(self, gold: Text, dev_gold: Text) -> dict[str, Any]:
         tagset = TagSet.of(gold)
+        if self.span_bonus and not tagset.scheme:
+            raise InputError("span_bonus is for tags that mark spans, and these mark none")
         tagset.score(dev_gold, dev_gold)  # Refuses, before training, what it could not score
         return {"tagset": asdict(tagset)}
 
     def _network(self, inputs: WordInputs, labels: dict[str, Any]) -> TaggingNetwork:
         tagset, chosen = TagSet(**labels["tagset"]), ARCHITECTURES[self.architecture]
-        return TaggingNetwork(inputs, tagset, self.hidden, self.depth, self.dropout, chosen)
+        sizes = self.hidden, self.depth, self.dropout
+        return TaggingNetwork(inputs, tagset, *sizes, chosen, self.span_bonus)
 
     def _score(
         self, network: TaggingNetwork, examples: list[TaggedSentence], decoded: Text
