@@ -109,9 +109,8 @@ def test_highway_lstm_with_dropout(answers, monkeypatch):
     weights = QUESTIONS["highway_lstm"]["weights"]
     lstm.load_state_dict({name: torch.tensor(given) for name, given in weights.items()})
     monkeypatch.setattr(lstm.dropout, "forward", lambda ones: ones * mask)
-    states = (
-        lstm(inputs.requires_grad_(), lengths) * (torch.arange(9) < lengths[:, None])[..., None]
-    )
+    is_word = torch.arange(9) < lengths[:, None]
+    states = lstm(inputs.requires_grad_(), lengths) * is_word[..., None]
     assert_close(states, torch.tensor(theirs["states"]))
     gradients = torch.autograd.grad(states.square().sum(), [inputs, *lstm.parameters()])
     for ours, wanted in zip(gradients, theirs["gradients"], strict=True):

@@ -192,6 +192,7 @@ def test_an_archive_that_unpacks_too_far_is_refused(tmp_path, bomb):
         "wsj_0001.auto",
         "streusle.sst",
         "it-happened.tsv",
+        "glove.txt",
     ],
 )
 def test_an_endless_line_is_refused(read, name):

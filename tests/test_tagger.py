@@ -117,8 +117,8 @@ def test_the_span_bonus_is_earned_once_by_each_span():
             (path,) = network.tagset.encode([tags := sp.convert_tags(tags, "iob2")])
             score = emissions[range(4), path].sum() + network.transitions[path[:-1], path[1:]].sum()
             scores[tuple(tags)] = score + bonus * sum(tag[0] == "B" for tag in tags)
-        assert tagger.predict([words]) == [list(best := max(scores, key=scores.get))]
-        found.add(best)
+        found.add(best := max(scores, key=scores.get))
+        assert tagger.predict([words]) == [list(best)]
     assert len(found) == 3
 
 
@@ -192,7 +192,7 @@ def test_word_vector_files(tmp_path, data):
     assert np.allclose(list(vectors.values()), [[1, -2.5], [0.3, 4]])
 
 
-@pytest.mark.parametrize("row", ["b 1", "b 1 2 3", "b 1 nan", "b 1 x", "b"])
+@pytest.mark.parametrize("row", ["b 1", "b 1 2 3", "b 1 nan", "b 1 1e99", "b 1 x", "b"])
 def test_a_bad_vector_is_refused_by_line(tmp_path, row):
     (file := tmp_path / "vectors").write_text(f"a 1 2\n{row}\n")
     with pytest.raises(sp.InputError, match="line 2: expected a word and 2 finite numbers"):

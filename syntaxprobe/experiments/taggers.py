@@ -5,33 +5,23 @@
 # %% auto #0
 __all__ = ['Model', 'load_tagger', 'load_parser', 'load_classifier']
 
-# %% ../../nbs/experiments/taggers.ipynb #c1b84f72
+# %% ../../nbs/experiments/taggers.ipynb #bf324e63
 from typing import Any, TypeVar
 
 from ..core.errors import InputError, warn
 from ..core.files import PathLike
 from ..encoders.protocol import Encoder
-from .cells import Cell
 from .loading import load_encoder
-from .origins import find_encoder
+from .origins import recorded_encoder
 from ..tasks.classifier import Classifier
 from ..tasks.layers import choose_layers, describe_encoder
 from ..tasks.model import TaskModel
 from ..tasks.parser import SpanParser
 from ..tasks.tagger import Tagger
 
-# %% ../../nbs/experiments/taggers.ipynb #27bfbafa
+# %% ../../nbs/experiments/taggers.ipynb #7de518a6
 _OPTIONS = ("pooling", "precision", "tokenization", "dtype", "output_layer")
 Model = TypeVar("Model", bound=TaskModel[Any, Any, Any])
-
-
-def _recorded(record: dict[str, Any], kind: str) -> Encoder:
-    try:
-        return find_encoder(Cell(key="", labels={}, values={}, record={"encoder": record}))
-    except InputError as error:
-        _, *causes = str(error).split("\n")
-        advice = f"the {kind}'s encoder, {record['name']}, was not found; give it as `encoder=`"
-        raise InputError("\n".join([f"{advice}, or with --model", *causes])) from error
 
 
 def _given(model: Any, record: dict[str, Any], kind: str, device: str) -> Encoder:
@@ -51,10 +41,11 @@ def _given(model: Any, record: dict[str, Any], kind: str, device: str) -> Encode
 def _load(cls: type[Model], path: PathLike, encoder: Any, device: str) -> Model:
     model, kind = cls._read(path, device), cls.kind
     if record := model.source_:
-        is_given = encoder is not None
-        model.encoder = (
-            _given(encoder, record, kind, device) if is_given else _recorded(record, kind)
-        )
+        if encoder is None:
+            advice = f"the {kind} needs it, as `encoder=` or with --model"
+            model.encoder = recorded_encoder(record, advice=advice)
+        else:
+            model.encoder = _given(encoder, record, kind, device)
         choose_layers(model.encoder, model.layers)  # Refuses an encoder that lacks them
     elif encoder is not None:
         raise InputError(f"the {kind} in {path} was trained without an encoder, and takes none")

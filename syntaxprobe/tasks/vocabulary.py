@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['normal_form', 'frequent_forms', 'number_items', 'read_word_vectors']
 
-# %% ../../nbs/tasks/vocabulary.ipynb #e94b8643
+# %% ../../nbs/tasks/vocabulary.ipynb #d1dbcad8
 import re
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Sequence
@@ -14,7 +14,7 @@ import numpy as np
 
 from ..core.errors import InputError
 from ..core.files import Array, PathLike
-from ..corpora.text import open_bytes, stream_text
+from ..corpora.text import open_bytes, stream_lines
 
 # %% ../../nbs/tasks/vocabulary.ipynb #33df4bb4
 _DIGIT = re.compile(r"\d")
@@ -35,7 +35,7 @@ def number_items(items: Iterable[str]) -> dict[str, int]:
     "Each item's row in a table, from 1. Row 0 is kept for the unknown."
     return {item: row for row, item in enumerate(items, 1)}
 
-# %% ../../nbs/tasks/vocabulary.ipynb #6ce45e4b
+# %% ../../nbs/tasks/vocabulary.ipynb #4ae4749c
 def read_word_vectors(
     path: PathLike,
     wanted: Collection[str] = (),  # Words to keep however far down they are
@@ -65,17 +65,14 @@ def read_word_vectors(
 
 def _lines(path: PathLike) -> Iterator[str]:
     "One at a time, since these files run to gigabytes."
-    rest = ""
     with open_bytes(path) as file:
-        for block in stream_text(file, str(path)):
-            *lines, rest = (rest + block).split("\n")
-            yield from lines
-    yield rest
+        yield from stream_lines(file, str(path))
 
 
 def _numbers(fields: list[str]) -> Array | None:
     try:
-        vector = np.array(fields, dtype=np.float32)
+        with np.errstate(over="ignore"):
+            vector = np.array(fields, dtype=np.float32)
     except ValueError:
         return None
     return vector if np.isfinite(vector).all() else None
