@@ -8,32 +8,44 @@ __version__ = "0.1.0"
 # The public interface. Each name loads on first use, so importing the package costs nothing.
 _MODULES = {
     "BaselineEncoder": "encoders.baselines",
+    "Classifier": "tasks.classifier",
     "Corpus": "corpora.sentences",
     "DepProbe": "probes.depprobe",
     "DepthProbe": "probes.structural",
     "DistanceProbe": "probes.structural",
     "Encoder": "encoders.protocol",
     "InputError": "core.errors",
+    "LabelledSentence": "corpora.labelled",
     "LinearBaseline": "probes.baselines",
     "LinearProbe": "probes.linear",
     "Parse": "viz.parses",
     "Parses": "viz.parses",
     "PolarProbe": "probes.polar",
+    "ProbeTask": "experiments.probe_tasks",
     "Results": "experiments.results",
     "Sentence": "corpora.sentences",
+    "SpanParser": "tasks.parser",
+    "Splits": "corpora.splits",
     "SyntaxprobeWarning": "core.errors",
     "TaggedSentence": "corpora.tagged",
     "Tagger": "tasks.tagger",
     "Treebank": "corpora.treebanks",
     "audit": "workflows.audit",
+    "bracket_scores": "metrics.brackets",
     "breakdown": "experiments.breakdowns",
     "chunk": "workflows.chunk",
     "compare": "experiments.comparison",
+    "compare_chunks": "workflows.chunk_question",
     "convert_tags": "corpora.schemes",
     "explore": "viz.explorer",
+    "extract": "experiments.extraction",
     "from_hdf5": "encoders.hdf5",
     "from_vectors": "encoders.arrays",
+    "load_classifier": "experiments.taggers",
+    "load_corpus": "corpora.catalogue",
     "load_encoder": "experiments.loading",
+    "load_model": "workflows.trained_models",
+    "load_parser": "experiments.taggers",
     "load_pretraining": "workflows.pretrained_runs",
     "load_probe": "experiments.stored",
     "load_reproduction": "workflows.reproduction",
@@ -60,6 +72,7 @@ _MODULES = {
     "sweep": "experiments.sweeps",
     "to_tikz": "viz.tikz",
     "train_chunker": "workflows.chunker_training",
+    "train_model": "workflows.task_training",
     "transfer": "experiments.transfer",
     "tree_to_chunks": "chunking.conversion",
     "write_report": "viz.report",
@@ -71,10 +84,13 @@ if TYPE_CHECKING:
     from .core.errors import InputError as InputError
     from .core.errors import SyntaxprobeWarning as SyntaxprobeWarning
     from .corpora.bracketed import read_bracketed as read_bracketed
+    from .corpora.catalogue import load_corpus as load_corpus
     from .corpora.conll import read_treebank as read_treebank
+    from .corpora.labelled import LabelledSentence as LabelledSentence
     from .corpora.schemes import convert_tags as convert_tags
     from .corpora.sentences import Corpus as Corpus
     from .corpora.sentences import Sentence as Sentence
+    from .corpora.splits import Splits as Splits
     from .corpora.tagged import TaggedSentence as TaggedSentence
     from .corpora.tagged import read_tagged as read_tagged
     from .corpora.treebanks import Treebank as Treebank
@@ -85,13 +101,18 @@ if TYPE_CHECKING:
     from .encoders.protocol import Encoder as Encoder
     from .experiments.breakdowns import breakdown as breakdown
     from .experiments.comparison import compare as compare
+    from .experiments.extraction import extract as extract
     from .experiments.loading import load_encoder as load_encoder
+    from .experiments.probe_tasks import ProbeTask as ProbeTask
     from .experiments.results import Results as Results
     from .experiments.results import load_results as load_results
     from .experiments.stored import load_probe as load_probe
     from .experiments.sweeps import sweep as sweep
+    from .experiments.taggers import load_classifier as load_classifier
+    from .experiments.taggers import load_parser as load_parser
     from .experiments.taggers import load_tagger as load_tagger
     from .experiments.transfer import transfer as transfer
+    from .metrics.brackets import bracket_scores as bracket_scores
     from .metrics.spans import span_f1 as span_f1
     from .metrics.spans import span_table as span_table
     from .probes.baselines import LinearBaseline as LinearBaseline
@@ -100,6 +121,8 @@ if TYPE_CHECKING:
     from .probes.polar import PolarProbe as PolarProbe
     from .probes.structural import DepthProbe as DepthProbe
     from .probes.structural import DistanceProbe as DistanceProbe
+    from .tasks.classifier import Classifier as Classifier
+    from .tasks.parser import SpanParser as SpanParser
     from .tasks.tagger import Tagger as Tagger
     from .viz.arcs import plot_arcs as plot_arcs
     from .viz.breakdowns import plot_breakdown as plot_breakdown
@@ -116,6 +139,7 @@ if TYPE_CHECKING:
     from .viz.transfer import plot_transfer as plot_transfer
     from .workflows.audit import audit as audit
     from .workflows.chunk import chunk as chunk
+    from .workflows.chunk_question import compare_chunks as compare_chunks
     from .workflows.chunker_training import train_chunker as train_chunker
     from .workflows.config_runs import run_config as run_config
     from .workflows.parse import parse as parse
@@ -123,6 +147,8 @@ if TYPE_CHECKING:
     from .workflows.pretrained_runs import load_pretraining as load_pretraining
     from .workflows.reproduction import load_reproduction as load_reproduction
     from .workflows.reproduction import reproduce as reproduce
+    from .workflows.task_training import train_model as train_model
+    from .workflows.trained_models import load_model as load_model
 
 
 def __getattr__(name: str) -> Any:

@@ -55,7 +55,8 @@ def session_cache(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("SYNTAXPROBE_CACHE", str(folder / "cache"))
         patch.setenv("SYNTAXPROBE_QUIET", "1")
-        patch.delenv("SYNTAXPROBE_CACHE_GB", raising=False)
+        for name in ("CACHE_GB", "MEMORY", "SCRATCH"):
+            patch.delenv(f"SYNTAXPROBE_{name}", raising=False)
         yield
 
 

@@ -151,8 +151,8 @@ def test_command_loses_nothing(command, tmp_path):
     (bad := tmp_path / "bad.txt").write_bytes(b"Fine.\nCaf\xe9 au lait.")
     for arguments, cause in [
         ([bad, "--out", good], "line 2: cannot decode"),
-        ([good, "--out", good], "not one that is chunked"),
-        ([tmp_path, "--out", good], "not one that is chunked"),
+        ([good, "--out", good], "not one that is read"),
+        ([tmp_path, "--out", good], "not one that is read"),
         ([good, tmp_path / "missing.txt"], "no such file"),
         ([TEXT, "--format", "json"], "--format must be one of"),
         ([TEXT, "--model", "gpt2"], "trained without an encoder"),

@@ -4,6 +4,7 @@ import pandas as pd
 import pytest
 
 import syntaxprobe as sp
+from benchmarks.downstream import probes_over_bert, task_over_bert
 
 pytestmark = pytest.mark.verify
 
@@ -76,3 +77,17 @@ def test_other_treebanks_need_no_flags(command, shared, tmp_path, treebank, mode
     table = pd.read_csv(tmp_path / "results.csv").query("split == 'test'")
     scores = table.pivot(index="metric", columns="model", values="value")
     assert (scores[f"google-bert/{model}"] > scores["LINEAR"]).all()
+
+
+def test_linear_probes_on_bert(shared):
+    best = probes_over_bert(shared / "data").best().query("split == 'test'")
+    scores = best.set_index(["probe", "metric"])["value"]
+    assert scores["ewt-pos", "accuracy"] >= 0.96 and scores["chunking", "f1"] >= 0.90
+
+
+@pytest.mark.parametrize(
+    ("task", "metric", "floor"),
+    [("ner", "f1", 0.40), ("parsing", "f1", 0.85), ("sentiment", "accuracy", 0.49)],
+)
+def test_task_models_on_bert(shared, task, metric, floor):
+    assert task_over_bert(task, shared / "data").values["test"][metric] >= floor

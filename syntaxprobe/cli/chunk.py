@@ -5,60 +5,27 @@
 # %% auto #0
 __all__ = ['chunk', 'train_chunker']
 
-# %% ../../nbs/cli/chunk.ipynb #028d300c
-import io
+# %% ../../nbs/cli/chunk.ipynb #2368a152
 import os
-import re
-import sys
-from collections.abc import Iterable
 from pathlib import Path
 from typing import Annotated
 
-from typer import Argument, Option
+from typer import Option
 
-from .flags import DeviceFlag, OutFlag, parse_numbers
-from ..core.errors import InputError, check_choice
+from .flags import DeviceFlag, OutFlag
+from syntaxprobe.cli.streams import (
+    LayoutFlag,
+    TextArgument,
+    parse_layers,
+    read_sentences,
+    write_pieces,
+)
+from ..core.errors import check_choice
 
-# %% ../../nbs/cli/chunk.ipynb #8a714c6b
-_PATH = re.compile(r"\S+\.(txt|text|tokens|md|conll[ux]?|gz|bz2|xz)|(\.{0,2}|~)/\S+")
-
-
-def _files(arguments: list[str]) -> list[Path]:
-    "The files and folders that the arguments name. None, if they are text."
-    is_path = [os.path.isfile(a) or bool(_PATH.fullmatch(a)) for a in arguments]  # noqa: PTH113
-    is_folder = len(arguments) == 1 and os.path.isdir(arguments[0])  # noqa: PTH112 (it may be long)
-    return [Path(a).expanduser() for a in arguments] if all(is_path) or is_folder else []
-
-
-def _sentences(arguments: list[str], layout: str) -> Iterable[list[str]]:
-    from syntaxprobe.corpora.running import stream_sentences
-
-    if not arguments and sys.stdin.isatty():
-        raise InputError('give a sentence, as in: syntaxprobe chunk "The otter has eaten fish."')
-    if arguments in ([], ["-"]):
-        return stream_sentences(sys.stdin.buffer, layout)
-    if files := _files(arguments):
-        return stream_sentences(files, layout)
-    text = io.BytesIO(os.fsencode(" ".join(arguments)))
-    return list(stream_sentences(text, "text" if layout == "auto" else layout))
-
-
-def _check_out(out: Path, inputs: list[Path]) -> None:
-    from syntaxprobe.corpora.running import find_text_files
-
-    read = find_text_files(inputs) if inputs else []
-    if out.is_dir() or (out.exists() and any(map(out.samefile, read))):
-        raise InputError(f"--out must be a file, and not one that is chunked; got {out}")
-
-# %% ../../nbs/cli/chunk.ipynb #ace53f3a
+# %% ../../nbs/cli/chunk.ipynb #2e3b5b90
 def chunk(
-    text: Annotated[
-        list[str] | None,
-        Argument(help="Text, or files or a folder of any size. Else standard input."),
-    ] = None,
-    layout: Annotated[
-        str, Option(help="auto, text, lines (tokenised sentences), wikitext, conllu or columns.")
-    ] = "auto",
+    text: TextArgument = None,
+    layout: LayoutFlag = "auto",
     format: Annotated[
         str, Option(help="brackets, or columns of words and IOB2 tags.")
     ] = "brackets",
@@ -73,31 +40,20 @@ def chunk(
 ) -> None:
     "Mark the noun groups, verb groups and other chunks of English text."
     check_choice("--format", format, ("brackets", "columns"))
-    sentences = _sentences(text or [], layout)
-    if out:
-        _check_out(out := out.expanduser(), _files(text or []))
+    sentences = read_sentences("chunk", text or [], layout, out)
 
     # oneDNN keeps a kernel for each of its last 1,024 batch shapes, which seldom recur here.
     os.environ.setdefault("ONEDNN_PRIMITIVE_CACHE_CAPACITY", "32")
     # Last, since PyTorch is slow to load
     from syntaxprobe.chunking.chunker import SHIPPED_CHUNKER
-    from syntaxprobe.core.files import replacing
     from syntaxprobe.experiments.taggers import load_tagger
     from syntaxprobe.workflows.chunk import chunk as chunk_text
 
     tagger = load_tagger(chunker or SHIPPED_CHUNKER, model, device=device)
     found = chunk_text(iter(sentences), chunker=tagger, stream=True)
-    written = (s.to_columns() if format == "columns" else f"{s}\n" for s in found)
-    if out:
-        with replacing(out) as partial, partial.open("w", encoding="utf-8", newline="") as file:
-            count = sum(bool(file.write(sentence)) for sentence in written)
-        print(f"Wrote {count:,} sentence(s) to {out}")
-        return
-    if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(encoding="utf-8")  # Windows gives a pipe a narrower one.
-    sys.stdout.writelines(written)
+    write_pieces((s.to_columns() if format == "columns" else f"{s}\n" for s in found), out)
 
-# %% ../../nbs/cli/chunk.ipynb #f57cf39e
+# %% ../../nbs/cli/chunk.ipynb #c5f3be06
 def train_chunker(
     out: OutFlag,
     conll: Annotated[
@@ -113,8 +69,7 @@ def train_chunker(
     device: DeviceFlag = "auto",
 ) -> None:
     "Train a BiLSTM-CRF chunker on CoNLL-2000, and score it. Run it again to resume."
-    numbers = parse_numbers("--layers", layers, "all") if layers else []
-    chosen = "all" if "all" in numbers else [int(number) for number in numbers]
+    chosen = parse_layers(layers) if layers else None
 
     from syntaxprobe.workflows.chunker_training import train_chunker as train
 
@@ -123,7 +78,7 @@ def train_chunker(
         conll,
         trees=trees,
         encoder=model,
-        layers=chosen or None,
+        layers=chosen,
         epochs=epochs,
         seed=seed,
         device=device,

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['main']
 
-# %% ../../nbs/cli/main.ipynb #16847528
+# %% ../../nbs/cli/main.ipynb #b496fdfa
 import sys
 import warnings
 from collections.abc import Sequence
@@ -18,14 +18,16 @@ from .audit import audit
 from .cache import cache
 from .chunk import chunk, train_chunker
 from .convert import convert
+from .extract import extract
 from .parse import parse
 from .pretrain import pretrain
 from .probe import demo, probe
 from .reproduce import reproduce
 from .run import run
+from .tasks import compare_chunks, predict, train
 from ..core.errors import InputError
 
-# %% ../../nbs/cli/main.ipynb #43bea1bd
+# %% ../../nbs/cli/main.ipynb #acc99e7c
 def _show_version(is_asked: bool) -> None:
     if is_asked:
         print(__version__)
@@ -53,8 +55,8 @@ def main(arguments: Sequence[str] | None = None) -> None:
         pretty_exceptions_enable=False,
         rich_markup_mode=None,
     )
-    structural = (demo, probe, audit, parse)
-    shallow = (chunk, convert, train_chunker, pretrain)
+    structural = (demo, probe, audit, parse, extract)
+    shallow = (chunk, convert, train_chunker, pretrain, train, predict, compare_chunks)
     for command in (*structural, *shallow, reproduce, run, cache):
         app.command()(command)
     try:

@@ -5,22 +5,18 @@
 # %% auto #0
 __all__ = ['parse']
 
-# %% ../../nbs/cli/parse.ipynb #3d74f8b5
-import io
+# %% ../../nbs/cli/parse.ipynb #53408d3f
 import os
-import re
 import sys
 from pathlib import Path
 from typing import Annotated
 
 from typer import Argument, Option
 
+from .streams import LIKE_A_PATH, write_pieces
 from ..core.errors import InputError, check_choice
 
-# %% ../../nbs/cli/parse.ipynb #36229dea
-_FILE_NAME = re.compile(r"\S+\.(txt|text|md|conll[ux]?|gz|bz2|xz)|(\.{0,2}|~)/\S+")
-
-
+# %% ../../nbs/cli/parse.ipynb #d7806ab7
 def _read(arguments: list[str]) -> tuple[bytes, str]:
     "What there is to parse, and what to call it in an error."
     from syntaxprobe.corpora.text import read_bytes
@@ -32,7 +28,7 @@ def _read(arguments: list[str]) -> tuple[bytes, str]:
     if len(arguments) > 1 and all(map(os.path.isfile, arguments)):
         raise InputError(f"give one file at a time; got {len(arguments)}")
     text = " ".join(arguments)
-    is_file = os.path.isfile(text) or _FILE_NAME.fullmatch(text)  # noqa: PTH113 (it may be long)
+    is_file = os.path.isfile(text) or LIKE_A_PATH.fullmatch(text)  # noqa: PTH113 (it may be long)
     return (read_bytes(text), text) if is_file else (os.fsencode(text), "the text")
 
 
@@ -77,6 +73,4 @@ def parse(
         write_file(out, written)
         print(f"Wrote {len(sentences):,} tree(s) to {out}")
         return
-    if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(encoding="utf-8")  # Windows gives a pipe a narrower one.
-    sys.stdout.write(written)
+    write_pieces([written], None)

@@ -5,28 +5,44 @@
 # %% auto #0
 __all__ = ['reproduce']
 
-# %% ../../nbs/cli/reproduce.ipynb #88986727
+# %% ../../nbs/cli/reproduce.ipynb #55ea949c
 from pathlib import Path
 from typing import Annotated
 
 from typer import Argument, Option
 
 import syntaxprobe as sp
-from .flags import DeviceFlag, MaxTrainFlag, TreebankFlag
+from .flags import DataFlag, DeviceFlag, MaxTrainFlag, SchedulerFlag, TreebankFlag
 
-# %% ../../nbs/cli/reproduce.ipynb #b9acd030
+# %% ../../nbs/cli/reproduce.ipynb #770fd492
 def reproduce(
-    paper: Annotated[str, Argument(help="structural-probe.")],
+    paper: Annotated[str, Argument(help="structural-probe or shallow-syntax.")],
     treebank: TreebankFlag = None,
     elmo: Annotated[str | None, Option(help="ELMo's folder, or a name such as elmo:5.5b.")] = None,
     max_train: MaxTrainFlag = None,
     device: DeviceFlag = "auto",
     out: Annotated[Path | None, Option(help="The folder to write in. Default: runs/PAPER.")] = None,
+    preset: Annotated[str | None, Option(help="small (the default), paper or tiny.")] = None,
+    data: DataFlag = None,
+    scheduler: SchedulerFlag = None,
 ) -> None:
-    """Rerun a paper's experiments, and write its table and figures. Run it again to resume.
+    """Rerun a paper's experiments, and write its tables and figures. Run it again to resume.
 
-    Without --treebank it takes the Penn Treebank at SYNTAXPROBE_PTB, or else UD English EWT.
+    structural-probe takes --treebank, --elmo and --max-train. Without --treebank it reads the Penn
+    Treebank at SYNTAXPROBE_PTB, or else UD English EWT.
+
+    shallow-syntax takes --preset and --data. On two cores tiny takes minutes, and small hours.
     """
     out = out or Path("runs") / paper
-    print(sp.reproduce(paper, treebank, elmo=elmo, max_train=max_train, device=device, out=out))
-    print(f"\nWrote the results, table-1.csv, claims.csv and Figures 1 to 9 in {out}")
+    run = sp.reproduce(
+        paper,
+        treebank,
+        elmo=elmo,
+        max_train=max_train,
+        preset=preset,
+        data=data,
+        device=device,
+        client=scheduler,
+        out=out,
+    )
+    print(f"{run}\n\nWrote the results, tables and figures in {out}")

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['parse_sentences', 'parse']
 
-# %% ../../nbs/workflows/parse.ipynb #973060b2
+# %% ../../nbs/workflows/parse.ipynb #0b599404
 import os
 from collections.abc import Iterable, Sequence
 from pathlib import Path
@@ -20,6 +20,7 @@ from ..corpora.raw import RawSentence, as_raw_sentences
 from ..corpora.sentences import Sentence
 from ..corpora.trees import tree_depths
 from ..encoders.cache import CachedEncoder
+from ..encoders.placement import split_dtype
 from ..encoders.protocol import Encoder, check_layer
 from ..encoders.vectors import Source, Vectors, as_vectors
 from ..experiments.loading import load_encoder
@@ -30,14 +31,15 @@ from ..probes.labelled import LabelledProbe
 from ..viz.parses import Parse, Parses
 from .parse_probes import TreeProbes, choose_probes
 
-# %% ../../nbs/workflows/parse.ipynb #5fe64c21
+# %% ../../nbs/workflows/parse.ipynb #d2014162
 _HOW_TO_GIVE = "give it as `encoder=`, or with --model"
 
 
 def _choose_encoder(given: Any, kind: str, source: Source | None) -> Any:
     pooling = source.pooling if source else None
     if isinstance(given, str | os.PathLike):
-        return named_encoder(os.fspath(given), pooling)
+        dtype = split_dtype(source.encoder)[1] if source else None
+        return named_encoder(os.fspath(given), pooling, dtype=dtype)
     if given is not None:
         return load_encoder(given, pooling=pooling or "mean")
     if source is None:

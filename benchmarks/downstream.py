@@ -1,0 +1,76 @@
+"""Are the ten linear probes and the task models sound? Their scores over frozen BERT-base.
+
+    python -m benchmarks.downstream [DATA]
+
+DATA is a folder of corpora: ../shared/data if that exists; otherwise they are downloaded. Every
+model has one seed, and reads layers 3, 6, 9 and 12. Finished runs come from the cache. A task model
+trains in a process of its own, whose peak memory is reported with its CPU time.
+"""
+
+import argparse
+import multiprocessing
+import resource
+from concurrent.futures import ProcessPoolExecutor
+from pathlib import Path
+from typing import Any
+
+import syntaxprobe as sp
+from syntaxprobe.experiments.cells import Cell
+from syntaxprobe.workflows.shallow_tables import probe_table
+from syntaxprobe.workflows.task_runs import TaskRun, baseline_cell
+from syntaxprobe.workflows.task_table import TASKS
+
+BERT, LAYERS = "google-bert/bert-base-cased", [3, 6, 9, 12]
+# In place of those of the preset `small`
+OPTIONS: dict[str, dict[str, Any]] = {
+    "ner": {
+        **{"words": 0, "characters": 64, "hidden": 100, "dropout": 0.5},
+        **{"epochs": 10, "rate": 0.004, "span_bonus": 1.5},
+    },
+    "parsing": {"hidden": 100, "epochs": 5, "rate": 0.005},
+    "sentiment": {
+        **{"words": 0, "hidden": 64, "maxout": 128, "dropout": 0.3},
+        **{"epochs": 5, "rate": 0.002},
+    },
+}
+
+
+def probes_over_bert(data: Path | None) -> sp.Results:
+    return sp.sweep(BERT, tasks="all", data=data, layers=LAYERS)
+
+
+def task_over_bert(task: str, data: Path | None) -> Cell:
+    corpus = TASKS[task].load(None, data)
+    return TaskRun(task, corpus, sp.load_encoder(BERT), LAYERS, options=OPTIONS[task]).cell()
+
+
+def task_row(task: str, data: Path | None) -> str:
+    cell, metric = task_over_bert(task, data), TASKS[task].metrics[0]
+    trivial = baseline_cell(task, TASKS[task].load(None, data)).values["test"][metric]
+    dev, test = (100 * cell.values[split][metric] for split in ("dev", "test"))
+    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024 / 1e9  # Linux gives KiB.
+    return (
+        f"| {task} | {cell.labels['corpus']} | {metric} | {100 * trivial:.1f} | {dev:.1f} | "
+        f"{test:.1f} ± {100 * cell.margins['test'][metric]:.1f} | "
+        f"{cell.record['cpu_seconds'] / 60:.1f} | {peak:.1f} |"
+    )
+
+
+def main() -> None:
+    shared = Path("../shared/data")
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("data", nargs="?", type=Path, default=shared if shared.is_dir() else None)
+    parser.add_argument("--only", nargs="+", choices=["probes", *OPTIONS])
+    arguments = parser.parse_args()
+    wanted = arguments.only or ["probes", *OPTIONS]
+
+    print("| Task | Corpus | Metric | Trivial | Dev | Test | CPU minutes | Peak GB |")
+    for task in (task for task in OPTIONS if task in wanted):
+        with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as process:
+            print(process.submit(task_row, task, arguments.data).result(), flush=True)
+    if "probes" in wanted:
+        print(probe_table(probes_over_bert(arguments.data), {BERT: "BERT-base"}).to_string())
+
+
+if __name__ == "__main__":
+    main()
