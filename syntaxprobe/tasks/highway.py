@@ -13,7 +13,7 @@ from torch import Tensor, nn
 
 from .recurrent import reversal
 
-# %% ../../nbs/tasks/highway.ipynb #fe3540ae
+# %% ../../nbs/tasks/highway.ipynb #2f7fdc42
 class _Recurrence(torch.autograd.Function):
     @staticmethod
     def forward(
@@ -35,7 +35,8 @@ class _Recurrence(torch.autograd.Function):
             torch.addcmul(i[t] * new, f[t], c[t], out=c[t + 1])
             torch.lerp(p, o[t] * torch.tanh(c[t + 1], out=tanh), r[t], out=h[t + 1])
         context.save_for_backward(gates, passed, news, cells, squashed, states, weights, mask)
-        return states[1:]
+        outputs: Tensor = states[1:]
+        return outputs
 
     @staticmethod
     def backward(context: Any, gradient: Tensor) -> tuple[Tensor, Tensor, None]:
@@ -58,7 +59,7 @@ class _Recurrence(torch.autograd.Function):
         previous = (states[:-1] * mask).transpose(0, 1).flatten(1, 2)
         return slopes, previous.mT @ sums.flatten(1, 2), None
 
-# %% ../../nbs/tasks/highway.ipynb #3d17dacd
+# %% ../../nbs/tasks/highway.ipynb #73048de5
 def _orthogonal(width: int, hidden: int, gates: int) -> Tensor:
     blocks = [nn.init.orthogonal_(torch.empty(width, hidden)) for _ in range(2 * gates)]
     return torch.stack([torch.cat(blocks[:gates], dim=1), torch.cat(blocks[gates:], dim=1)])
@@ -88,6 +89,7 @@ class HighwayBiLSTM(nn.Module):
             both = torch.stack([states, reverse(states)]).flatten(1, 2)
             projected = torch.baddbmm(bias, both, reading).view(2, longest, count, 6, self.hidden)
             mask = self.dropout(states.new_ones(2, count, self.hidden))
-            ahead, behind = _Recurrence.apply(projected, recurrent, mask).unbind(dim=1)
+            outputs = _Recurrence.apply(projected, recurrent, mask)  # type: ignore[no-untyped-call]
+            ahead, behind = outputs.unbind(dim=1)
             states = torch.cat([ahead, reverse(behind)], dim=-1)
         return states.transpose(0, 1)

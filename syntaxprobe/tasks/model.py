@@ -43,7 +43,7 @@ from ..training.loop import train
 from ..training.state import Checkpoint
 from ..training.weights import fingerprint_weights, set_weights, weights_of
 
-# %% ../../nbs/tasks/model.ipynb #fccc3a6c
+# %% ../../nbs/tasks/model.ipynb #92ae4ed0
 Example = TypeVar("Example")
 Answer = TypeVar("Answer")
 Network = TypeVar("Network", bound=TaskNetwork)
@@ -246,7 +246,7 @@ class TaskModel(ABC, Generic[Example, Answer, Network]):
 
     def _examples(self, sentences: Any) -> list[Example]:
         is_many = isinstance(sentences, Iterable) and not isinstance(sentences, self.example_type)
-        given = list(sentences) if is_many else [None]
+        given: list[Any] = list(sentences) if is_many else [None]
         if not all(isinstance(sentence, self.example_type) for sentence in given):
             name = self.example_type.__name__
             raise InputError(f"expected a list of `{name}`, as `{self.example_reader}` gives")
