@@ -20,7 +20,7 @@ from .recurrent import BiLSTM
 from .steps import TaskBatch, TaskNetwork
 from .tagsets import TagSet
 
-# %% ../../nbs/tasks/network.ipynb #bca8b026
+# %% ../../nbs/tasks/network.ipynb #19182e3a
 class TaggingNetwork(TaskNetwork):
     "Scores and decodes the tags of prepared sentences."
 
@@ -57,11 +57,13 @@ class TaggingNetwork(TaskNetwork):
         return [torch.tensor(numbers) for numbers in self.tagset.encode(gold)]
 
     def initialise(self, targets: Sequence[Tensor]) -> None:
-        "Start the CRF from the frequencies of tags, if the architecture does."
+        "In the paper's architectures, start the CRF from the tags' frequencies, and features small."
         if self.architecture.has_prior:
             offsets, transitions = markov_prior(targets, len(self.tagset.tags))
             self.output.bias.data.copy_(offsets)
             self.transitions.data.copy_(transitions)
+            for table in self.inputs.features:  # As small as word vectors, so as not to drown them
+                table.get_parameter("weight").data.mul_(0.1)
 
     def loss(self, batch: TaskBatch) -> Tensor:
         "The negative log-likelihood of a batch."
