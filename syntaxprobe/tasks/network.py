@@ -20,7 +20,7 @@ from .recurrent import BiLSTM
 from .steps import TaskBatch, TaskNetwork
 from .tagsets import TagSet
 
-# %% ../../nbs/tasks/network.ipynb #19182e3a
+# %% ../../nbs/tasks/network.ipynb #f880b78a
 class TaggingNetwork(TaskNetwork):
     "Scores and decodes the tags of prepared sentences."
 
@@ -57,7 +57,7 @@ class TaggingNetwork(TaskNetwork):
         return [torch.tensor(numbers) for numbers in self.tagset.encode(gold)]
 
     def initialise(self, targets: Sequence[Tensor]) -> None:
-        "In the paper's architectures, start the CRF from the tags' frequencies, and features small."
+        "In the paper's architectures, start the CRF from tag frequencies, and features small."
         if self.architecture.has_prior:
             offsets, transitions = markov_prior(targets, len(self.tagset.tags))
             self.output.bias.data.copy_(offsets)
