@@ -37,7 +37,7 @@ from .shallow_facts import check_overlap, find_differences, matching_shares
 from .shallow_inputs import Inputs
 from .task_runs import describe_splits
 
-# %% ../../nbs/workflows/shallow_reproduction.ipynb #2b72b226
+# %% ../../nbs/workflows/shallow_reproduction.ipynb #48ba3a5d
 _FORMAT_VERSION = 1
 INDEX = "shallow-syntax.json"
 _PARTS = ("downstream", "probes", "structural")
@@ -89,7 +89,7 @@ class ShallowReproduction:
         if number == 1:
             return plot_constituents(tree, tree_to_chunks(tree))
         if number == 2:
-            return plot_msync(tree.words[:7], tree_to_chunks(tree)[:7])
+            return plot_msync(tree.words[:6], tree_to_chunks(tree)[:6])
         if number == "structural":
             return plot_layers(self.structural, ["uuas", "nspr"], split="test")
         if number == "chunking":

@@ -161,7 +161,7 @@ def structural_table(results: Results) -> pd.DataFrame:
     }
     return pd.DataFrame.from_dict(scores, orient="index")
 
-# %% ../../nbs/workflows/shallow_tables.ipynb #52814116
+# %% ../../nbs/workflows/shallow_tables.ipynb #2e9be14d
 def _verdict(row: Mapping[str, Any]) -> str:
     if row["p_holm"] < 0.05:
         return "yes"
@@ -174,11 +174,12 @@ def difference_table(rows: Iterable[Mapping[str, Any]]) -> pd.DataFrame:
         {
             "table": row["table"],
             "task": f"{row['task']} ({METRIC_NAMES[row['metric']]})",
-            "comparison": f"{TITLES[row['model']]} less {TITLES[row['other']]}",
+            "model": TITLES[row["model"]],
+            "against": TITLES[row["other"]],
             "difference": f"{100 * row['difference']:+.1f}",
             "95% interval": f"{100 * row['low']:+.1f} to {100 * row['high']:+.1f}",
             "exceeds the noise": _verdict(row),
         }
         for row in rows
     ]
-    return pd.DataFrame(shown).set_index(["table", "task", "comparison"])
+    return pd.DataFrame(shown).set_index(["table", "task", "model"])

@@ -1,0 +1,14 @@
+"""Copy the scores of a run of `syntaxprobe reproduce shallow-syntax` into the package.
+
+    python scripts/ship_shallow.py runs/shallow-syntax
+
+The weights stay behind: the run's chunker has learnt from the non-commercial Penn sample.
+"""
+
+import sys
+
+import syntaxprobe as sp
+from syntaxprobe.core.files import DATA_FOLDER
+
+if __name__ == "__main__":
+    sp.load_reproduction(sys.argv[1]).save(DATA_FOLDER / "shallow-syntax", table_only=True)
