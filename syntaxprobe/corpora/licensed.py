@@ -5,10 +5,9 @@
 # %% auto #0
 __all__ = ['conll2003', 'fce', 'semantic_tags', 'penn_treebank', 'penn_tags', 'ccgbank', 'ontonotes']
 
-# %% ../../nbs/corpora/licensed.ipynb #f9373355
+# %% ../../nbs/corpora/licensed.ipynb #e9cc4f40
 from collections.abc import Callable, Mapping
 
-from ..core.errors import InputError
 from ..core.files import PathLike
 from .bracketed import Tree, parse_bracketed
 from .ccgbank import parse_ccgbank

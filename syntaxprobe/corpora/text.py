@@ -4,12 +4,13 @@
 
 # %% auto #0
 __all__ = ['MAX_GROWTH', 'UNPACKING_ERRORS', 'MAX_LINE', 'check_growth', 'user_path', 'is_archive', 'open_bytes', 'read_bytes',
-           'unpacked_blocks', 'unpacked', 'stream_text', 'decode_text', 'stream_lines', 'decode_lines']
+           'file_digest', 'unpacked_blocks', 'unpacked', 'stream_text', 'decode_text', 'stream_lines', 'decode_lines']
 
-# %% ../../nbs/corpora/text.ipynb #c14fdc36
+# %% ../../nbs/corpora/text.ipynb #749e4933
 import bz2
 import codecs
 import gzip
+import hashlib
 import io
 import lzma
 import re
@@ -23,7 +24,7 @@ from typing import Any, BinaryIO
 from ..core.errors import InputError
 from ..core.files import PathLike
 
-# %% ../../nbs/corpora/text.ipynb #be2b7d27
+# %% ../../nbs/corpora/text.ipynb #66a49828
 MAX_GROWTH = 200
 _ALWAYS_UNPACKED = 20_000_000
 _BLOCK = 1 << 16
@@ -77,6 +78,15 @@ def read_bytes(path: PathLike) -> bytes:
             return file.read()
     except OSError as error:
         raise InputError(f"{path}: {error.strerror}") from error
+
+
+def file_digest(path: PathLike, size: int = 64) -> str:
+    "A hash, `size` bytes long, of a user's file of any size."
+    digest = hashlib.blake2b(digest_size=size)
+    with open_bytes(path) as file:
+        while block := file.read(_BLOCK):
+            digest.update(block)
+    return digest.hexdigest()
 
 
 class _Peeked(io.RawIOBase):

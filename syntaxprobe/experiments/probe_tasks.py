@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['PROBE_TASKS', 'ProbeTask', 'choose_tasks']
 
-# %% ../../nbs/experiments/probe_tasks.ipynb #28431d8a
+# %% ../../nbs/experiments/probe_tasks.ipynb #5aa1d68c
 import re
 from collections.abc import Iterable, Sequence
 from dataclasses import KW_ONLY, dataclass, replace
@@ -16,13 +16,12 @@ from ..core.files import PathLike
 from ..corpora.catalogue import load_corpus
 from ..corpora.sentences import Sentence
 from ..corpora.splits import Splits
-from ..corpora.tagged import TaggedSentence
+from ..corpora.tagged import NO_TAG, TaggedSentence
 from .kinds import KINDS
 from ..probes.labels import check_task, present, score_labels, word_labels
 
-# %% ../../nbs/experiments/probe_tasks.ipynb #8818c1bd
+# %% ../../nbs/experiments/probe_tasks.ipynb #115aa8a2
 _TAKEN_NAMES = (*KINDS, "tags", "all", "paper")
-_NO_LABEL = "_"
 
 
 @dataclass(frozen=True)
@@ -65,9 +64,9 @@ class ProbeTask:
 def _without_blanks(sentence: Any) -> Any:
     if not isinstance(sentence, Sentence | TaggedSentence):
         raise InputError(f"a probe needs a tag for each word; got a {type(sentence).__name__}")
-    if isinstance(sentence, Sentence) or _NO_LABEL not in sentence.tags:
+    if isinstance(sentence, Sentence) or NO_TAG not in sentence.tags:
         return sentence
-    tags: list[Any] = [None if tag == _NO_LABEL else tag for tag in sentence.tags]
+    tags: list[Any] = [None if tag == NO_TAG else tag for tag in sentence.tags]
     return replace(sentence, tags=tags)
 
 

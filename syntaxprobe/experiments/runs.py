@@ -57,7 +57,7 @@ class Job(NamedTuple):
             return REPORTED[self.control]
         return KINDS[self.kind].metrics if self.kind in KINDS else REPORTED[self.probe.metric]
 
-# %% ../../nbs/experiments/runs.ipynb #7cb67d0a
+# %% ../../nbs/experiments/runs.ipynb #51e1281c
 class Run:
     "One encoder on one treebank, or on the corpus of one task."
 
@@ -176,10 +176,8 @@ class Run:
 
     def _control(self, job: Job) -> dict[str, SentenceScores]:
         vectors, splits, probe = self._vectors(job.layer), self.splits, copy(job.probe)
-        probe.metric, probe.positive = (
-            "accuracy",
-            None,
-        )  # Controls count single labels, of any class.
+        # Controls count single labels, of any class.
+        probe.metric, probe.positive = "accuracy", None
         if job.control == "conditional":
             return conditional_scores(probe, vectors, self._vectors(0), splits)
         if job.control == "mdl":

@@ -5,8 +5,7 @@
 # %% auto #0
 __all__ = ['PART_WORDS', 'Found', 'UNKNOWN', 'Text', 'Vocabulary']
 
-# %% ../../nbs/msync/texts.ipynb #446807c8
-import hashlib
+# %% ../../nbs/msync/texts.ipynb #3cfda49a
 import json
 from array import array
 from collections.abc import Callable, Iterator, Sequence
@@ -28,11 +27,11 @@ from syntaxprobe.core.files import (
 from ..core.locks import locked
 from ..core.progress import announce, progress_bar
 from ..corpora.running import stream_sentences
-from ..corpora.text import open_bytes
+from ..corpora.text import file_digest
 from .batches import MARKERS, chunk_labels, number_tags
 from ..tasks.tagger import Tagger
 
-# %% ../../nbs/msync/texts.ipynb #6011b377
+# %% ../../nbs/msync/texts.ipynb #1b688f25
 _FORMAT_VERSION = 1
 _METHOD = 1  # Raise this with any change to how files become sentences.
 PART_WORDS = 1 << 22
@@ -70,14 +69,6 @@ def _number_words(files: Sequence[Path], layout: str, folder: Path) -> None:
     _save(folder / "index.safetensors", {"parts": parts}, types=types, counts=counts)
 
 
-def _digest(file: Path) -> str:
-    digest = hashlib.blake2b()
-    with open_bytes(file) as stream:
-        while block := stream.read(1 << 20):
-            digest.update(block)
-    return digest.hexdigest()
-
-
 Found = TypeVar("Found")
 
 
@@ -98,7 +89,9 @@ class Text:
     "A corpus as numbers. `types` lists its distinct words, and `counts` how often each occurs."
 
     def __init__(self, files: Sequence[Path], layout: str = "auto") -> None:
-        key = fingerprint(_FORMAT_VERSION, _METHOD, PART_WORDS, layout, list(map(_digest, files)))
+        key = fingerprint(
+            _FORMAT_VERSION, _METHOD, PART_WORDS, layout, list(map(file_digest, files))
+        )
         self.folder = texts_folder() / key
         _read_or_make(self._open, lambda: _number_words(files, layout, self.folder), self.folder)
 

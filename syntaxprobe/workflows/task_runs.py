@@ -5,8 +5,7 @@
 # %% auto #0
 __all__ = ['describe_splits', 'pos_tagger', 'TaskRun', 'baseline_cell']
 
-# %% ../../nbs/workflows/task_runs.ipynb #8468ae55
-import hashlib
+# %% ../../nbs/workflows/task_runs.ipynb #c098db87
 import inspect
 import time
 from collections.abc import Iterable, Mapping
@@ -16,13 +15,13 @@ from typing import Any
 
 from ..core.devices import choose_device
 from ..core.errors import InputError
-from ..core.files import PathLike, cache_folder, fingerprint
+from ..core.files import cache_folder, fingerprint
 from ..core.locks import locked
 from ..corpora.bracketed import Tree
 from ..corpora.labelled import with_phrases
 from ..corpora.splits import Splits
 from ..corpora.tagged import TaggedSentence
-from ..corpora.text import open_bytes
+from ..corpora.text import file_digest
 from ..encoders.cache import CachedEncoder
 from ..encoders.protocol import Encoder
 from ..experiments.cells import Cell, finished_cell, save_cell, with_intervals
@@ -35,7 +34,7 @@ from .task_presets import PHRASES, POS_TAGGERS, model_options
 from .task_table import TASKS, find_task
 from .trained_models import TrainedModel, predict_features
 
-# %% ../../nbs/workflows/task_runs.ipynb #8e2e7d0e
+# %% ../../nbs/workflows/task_runs.ipynb #5825e77d
 _METHOD = 1  # Raise this with any change that alters a trained task model or a score.
 _SCORED = ("dev", "test")
 
@@ -66,14 +65,6 @@ def _labels(task: str, model: str, corpus: Splits[Any]) -> dict[str, Any]:
     splits = "seeded" if corpus.seeded_splits else "given"
     return {"model": model, "probe": task, "corpus": corpus.name, "splits": splits}
 
-
-def _digest(path: PathLike) -> str:
-    digest = hashlib.blake2b(digest_size=16)
-    with open_bytes(Path(path).expanduser()) as stream:
-        while block := stream.read(1 << 20):
-            digest.update(block)
-    return digest.hexdigest()
-
 # %% ../../nbs/workflows/task_runs.ipynb #e61bdcd5
 def pos_tagger(corpus: Splits[Tree], preset: str, device: str = "auto") -> Tagger:
     "A part-of-speech tagger that has learnt from the training trees."
@@ -88,7 +79,7 @@ def pos_tagger(corpus: Splits[Tree], preset: str, device: str = "auto") -> Tagge
         checkpoint.unlink()
         return tagger
 
-# %% ../../nbs/workflows/task_runs.ipynb #8c86776d
+# %% ../../nbs/workflows/task_runs.ipynb #3e5e13c2
 class TaskRun:
     "A model that is yet to be trained. Its arguments are checked when it is made."
 
@@ -114,7 +105,7 @@ class TaskRun:
         self.model = make(encoder, layers, **self.options, seed=seed, device=device)
         self.task, self.corpus, self.chunker, self.preset = task, corpus, chunker, preset
         if vectors := self.options.get("word_vectors"):
-            self.options["word_vectors"] = _digest(vectors)
+            self.options["word_vectors"] = file_digest(vectors, size=16)
 
     @property
     def name(self) -> str:
