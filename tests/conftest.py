@@ -97,6 +97,17 @@ def tiny_bert(tmp_path_factory):
     return folder
 
 
+@pytest.fixture(scope="module")
+def encoder(tiny_bert):
+    return sp.load_encoder(tiny_bert)
+
+
+@pytest.fixture(scope="module")
+def treebank(sample):
+    """A few of the sample's sentences."""
+    return sp.Treebank(sample.train[:12], sample.dev[:10], sample.test[:30], name="few")
+
+
 @pytest.fixture
 def command(capsys):
     """Run the command line in this process. Returns its status, output and errors."""

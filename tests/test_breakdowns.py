@@ -15,16 +15,6 @@ OPTIONS = {"ranks": 4, "controls": ["random", "position"]}
 
 
 @pytest.fixture(scope="module")
-def treebank(sample):
-    return sp.Treebank(sample.train[:12], sample.dev[:10], sample.test[:30], name="few")
-
-
-@pytest.fixture(scope="module")
-def encoder(tiny_bert):
-    return sp.load_encoder(tiny_bert)
-
-
-@pytest.fixture(scope="module")
 def results(encoder, treebank):
     distances = sp.sweep(encoder, treebank, layers=[1, 2], probes="distance", **OPTIONS)
     others = ["depth", "depprobe", "relation"]

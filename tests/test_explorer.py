@@ -28,11 +28,6 @@ def treebank(sample):
 
 
 @pytest.fixture(scope="module")
-def encoder(tiny_bert):
-    return sp.load_encoder(tiny_bert)
-
-
-@pytest.fixture(scope="module")
 def results(encoder, treebank):
     options = {"max_train": 20, "punctuation": "keep", "tags": {"step": 5}}
     return sp.sweep(encoder, treebank, layers=[0, 2], ranks=4, **options)

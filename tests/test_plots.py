@@ -12,16 +12,6 @@ CONTROLS = ["random", "position", "task", "conditional"]
 
 
 @pytest.fixture(scope="module")
-def treebank(sample):
-    return sp.Treebank(sample.train[:12], sample.dev[:10], sample.test[:30], name="few")
-
-
-@pytest.fixture(scope="module")
-def encoder(tiny_bert):
-    return sp.load_encoder(tiny_bert)
-
-
-@pytest.fixture(scope="module")
 def results(encoder, treebank):
     options = {"layers": [1, 2], "ranks": 4}
     trees = sp.sweep(encoder, treebank, probes=["distance", "polar"], **options)
