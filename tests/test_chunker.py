@@ -207,3 +207,18 @@ def test_a_chunker_over_an_encoder(command, corpus, tiny_bert):
     assert (run.stdout, run.stderr) == ("[NP We] [VP swim]\n", "")
     with pytest.raises(sp.InputError, match="needs the encoder tiny-bert"):
         load_chunker(corpus / "run")
+
+
+def test_training_finds_its_corpus_by_name(command, corpus, server, monkeypatch):
+    monkeypatch.setenv("SYNTAXPROBE_DATA_URL", server.url)
+    (corpus / "conll").rename(corpus / "conll2000")
+    done = command("train-chunker", "--data", corpus, "--epochs", 1, "--out", corpus / "run")
+    assert done.returncode == 0 and not server.requests, done.stderr
+    assert report_of(corpus / "run")["data"]["train"] == {"sentences": 2, "words": 4}
+
+
+def test_training_refuses_another_kind_of_corpus(corpus, sample):
+    with pytest.raises(sp.InputError, match="holds a Sentence, where a TaggedSentence is needed"):
+        sp.train_chunker(corpus / "run", sample)
+    with pytest.raises(sp.InputError, match="holds a Sentence, where a Tree is needed"):
+        sp.train_chunker(corpus / "run", corpus / "conll", trees=sample)

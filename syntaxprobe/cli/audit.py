@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['audit']
 
-# %% ../../nbs/cli/audit.ipynb #fb1a993c
+# %% ../../nbs/cli/audit.ipynb #65dda690
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -13,34 +13,40 @@ from typer import Argument, Option
 
 import syntaxprobe as sp
 from syntaxprobe.cli.flags import (
+    MODEL_HELP,
+    DataFlag,
     DeviceFlag,
     DeviceMapFlag,
     DtypeFlag,
     MaxTrainFlag,
     MemoryFlag,
     OutFlag,
+    PoolingFlag,
+    PunctuationFlag,
+    RemoteCodeFlag,
+    RevisionFlag,
     SchedulerFlag,
     TreebankFlag,
+    parse_layers,
     parse_numbers,
 )
 from ..core.errors import InputError
 
-# %% ../../nbs/cli/audit.ipynb #3427dc65
+# %% ../../nbs/cli/audit.ipynb #7a4e9972
 def audit(
-    model: Annotated[str, Argument(help="A Hugging Face name, elmo:5.5b or a folder.")],
+    model: Annotated[str, Argument(help=MODEL_HELP)],
     treebank: TreebankFlag = None,
     layers: Annotated[list[str], Option(help="To choose among: such as 4-9; or all.")] = ["all"],
     rank: Annotated[str, Option(help="Of the structural probes: a number, or full.")] = "128",
     seeds: Annotated[list[str], Option(help="Such as 0 or 0-2.")] = ["0"],
     max_train: MaxTrainFlag = None,
-    punctuation: Annotated[str, Option(help="upos, ptb (the 2019 rule) or keep.")] = "upos",
-    pooling: Annotated[str, Option(help="Of a word's pieces: mean, first or last.")] = "mean",
-    revision: Annotated[str | None, Option(help="The model's branch, tag or commit.")] = None,
-    trust_remote_code: Annotated[
-        bool, Option("--trust-remote-code", help="Run code that comes with the model.")
-    ] = False,
+    punctuation: PunctuationFlag = "upos",
+    pooling: PoolingFlag = "mean",
+    revision: RevisionFlag = None,
+    trust_remote_code: RemoteCodeFlag = False,
     device: DeviceFlag = "auto",
     out: OutFlag = Path("runs/audit"),
+    data: DataFlag = None,
     dtype: DtypeFlag = None,
     device_map: DeviceMapFlag = None,
     memory: MemoryFlag = None,
@@ -57,14 +63,14 @@ def audit(
     if len(ranks := parse_numbers("--rank", [rank], "full")) > 1:
         raise InputError(f"--rank takes one number, or 'full'; got {rank!r}")
     options: dict[str, Any] = {
-        "layers": parse_numbers("--layers", layers, "all"),
+        "layers": parse_layers(layers),
         "rank": ranks[0],
         "seeds": parse_numbers("--seeds", seeds),
         "max_train": max_train,
         "punctuation": punctuation,
         "device": device,
     }
-    corpus, folder = sp.load_treebank(treebank), make_folder(out)
+    corpus, folder = sp.load_treebank(treebank, data=data), make_folder(out)
     with within_memory(memory), connected(scheduler) as client:
         encoder = load_for(
             client,

@@ -5,21 +5,16 @@
 # %% auto #0
 __all__ = ['chunk', 'train_chunker']
 
-# %% ../../nbs/cli/chunk.ipynb #2368a152
+# %% ../../nbs/cli/chunk.ipynb #381443a9
 import os
 from pathlib import Path
 from typing import Annotated
 
 from typer import Option
 
-from .flags import DeviceFlag, OutFlag
-from syntaxprobe.cli.streams import (
-    LayoutFlag,
-    TextArgument,
-    parse_layers,
-    read_sentences,
-    write_pieces,
-)
+import syntaxprobe as sp
+from .flags import DataFlag, DeviceFlag, OutFlag, parse_layers
+from .streams import LayoutFlag, TextArgument, read_sentences, write_pieces
 from ..core.errors import check_choice
 
 # %% ../../nbs/cli/chunk.ipynb #2e3b5b90
@@ -53,11 +48,11 @@ def chunk(
     found = chunk_text(iter(sentences), chunker=tagger, stream=True)
     write_pieces((s.to_columns() if format == "columns" else f"{s}\n" for s in found), out)
 
-# %% ../../nbs/cli/chunk.ipynb #c5f3be06
+# %% ../../nbs/cli/chunk.ipynb #2ed3c289
 def train_chunker(
     out: OutFlag,
     conll: Annotated[
-        Path | None, Option(help="CoNLL-2000's folder or archive. By default it is downloaded.")
+        Path | None, Option(help="CoNLL-2000's folder or archive, in place of --data.")
     ] = None,
     trees: Annotated[Path | None, Option(help="Penn Treebank files, to convert and add.")] = None,
     model: Annotated[str | None, Option(help="A frozen encoder: a hub name or folder.")] = None,
@@ -67,15 +62,14 @@ def train_chunker(
     epochs: Annotated[int | None, Option(help="By default 30, or 12 with --model.")] = None,
     seed: int = 0,
     device: DeviceFlag = "auto",
+    data: DataFlag = None,
 ) -> None:
     "Train a BiLSTM-CRF chunker on CoNLL-2000, and score it. Run it again to resume."
     chosen = parse_layers(layers) if layers else None
 
-    from syntaxprobe.workflows.chunker_training import train_chunker as train
-
-    run = train(
+    run = sp.train_chunker(
         out,
-        conll,
+        sp.load_corpus("conll2000", data=data) if data and not conll else conll,
         trees=trees,
         encoder=model,
         layers=chosen,

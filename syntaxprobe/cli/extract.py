@@ -5,9 +5,9 @@
 # %% auto #0
 __all__ = ['extract']
 
-# %% ../../nbs/cli/extract.ipynb #bd9e6d32
+# %% ../../nbs/cli/extract.ipynb #4c00b903
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 from typer import Option
 
@@ -18,16 +18,21 @@ from syntaxprobe.cli.flags import (
     DeviceMapFlag,
     DtypeFlag,
     MemoryFlag,
+    ModelsFlag,
+    PoolingFlag,
+    PrecisionFlag,
+    RemoteCodeFlag,
+    RevisionFlag,
     SchedulerFlag,
-    parse_numbers,
+    TextFlag,
+    given_flags,
+    parse_layers,
 )
 from ..core.errors import InputError
 
-# %% ../../nbs/cli/extract.ipynb #e8621d53
+# %% ../../nbs/cli/extract.ipynb #dea2dc2b
 def extract(
-    model: Annotated[
-        list[str], Option(help="A Hugging Face name, elmo:5.5b or a folder. Repeatable.")
-    ],
+    model: ModelsFlag,
     corpus: Annotated[
         str | None,
         Option(
@@ -39,15 +44,11 @@ def extract(
     test: Annotated[Path | None, Option(help="A file.")] = None,
     data: DataFlag = None,
     layers: Annotated[list[str], Option(help="Such as 7, 4,8 or 0-12; or all.")] = ["all"],
-    pooling: Annotated[str, Option(help="Of a word's pieces: mean, first or last.")] = "mean",
-    text: Annotated[
-        str, Option(help="What the model sees: words (joined by spaces) or original.")
-    ] = "words",
-    precision: Annotated[str, Option(help="Of the cache: float16 or float32.")] = "float16",
-    revision: Annotated[str | None, Option(help="The model's branch, tag or commit.")] = None,
-    trust_remote_code: Annotated[
-        bool, Option("--trust-remote-code", help="Run code that comes with the model.")
-    ] = False,
+    pooling: PoolingFlag = "mean",
+    text: TextFlag = "words",
+    precision: PrecisionFlag = "float16",
+    revision: RevisionFlag = None,
+    trust_remote_code: RemoteCodeFlag = False,
     device: DeviceFlag = "auto",
     dtype: DtypeFlag = None,
     device_map: DeviceMapFlag = None,
@@ -60,10 +61,10 @@ def extract(
     from syntaxprobe.core.workers import connected
     from syntaxprobe.experiments.filling import load_for
 
-    if (corpus is None) == (train is None and dev is None and test is None):
+    files = given_flags(train=train, dev=dev, test=test)
+    if (corpus is None) == (not files):
         raise InputError("give either --corpus, or --train with --dev and --test")
-    chosen: list[Any] = parse_numbers("--layers", layers, "all")
-    splits = sp.load_corpus(corpus, data=data, train=train, dev=dev, test=test)
+    chosen, splits = parse_layers(layers), sp.load_corpus(corpus, data=data, **files)
     count = sum(map(len, splits.splits.values()))
     with within_memory(memory), connected(scheduler) as client:
         for name in model:  # One at a time, so that only one is in memory

@@ -27,7 +27,7 @@ from .run import run
 from .tasks import compare_chunks, predict, train
 from ..core.errors import InputError
 
-# %% ../../nbs/cli/main.ipynb #acc99e7c
+# %% ../../nbs/cli/main.ipynb #51d988e8
 def _show_version(is_asked: bool) -> None:
     if is_asked:
         print(__version__)
@@ -65,4 +65,4 @@ def main(arguments: Sequence[str] | None = None) -> None:
             app(arguments, prog_name="syntaxprobe")
     except (InputError, OSError) as error:
         print(error, file=sys.stderr)
-        sys.exit(2 if isinstance(error, InputError) else 1)
+        sys.exit(1 if isinstance(error, OSError) else 2)  # A `WriteError` is both.

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['probe', 'demo']
 
-# %% ../../nbs/cli/probe.ipynb #5df2591f
+# %% ../../nbs/cli/probe.ipynb #0011ceb9
 import sys
 from dataclasses import replace
 from pathlib import Path
@@ -22,15 +22,24 @@ from syntaxprobe.cli.flags import (
     DtypeFlag,
     MaxTrainFlag,
     MemoryFlag,
+    ModelsFlag,
     OutFlag,
+    PoolingFlag,
+    PrecisionFlag,
+    PunctuationFlag,
+    RemoteCodeFlag,
+    RevisionFlag,
     SchedulerFlag,
+    TextFlag,
     TreebankFlag,
+    given_flags,
+    parse_layers,
     parse_names,
     parse_numbers,
 )
 from ..core.errors import InputError
 
-# %% ../../nbs/cli/probe.ipynb #621359c1
+# %% ../../nbs/cli/probe.ipynb #4d27c09c
 def _present(results: "sp.Results", out: Path) -> None:
     from syntaxprobe.workflows.outputs import write_outputs, write_transfer
 
@@ -63,14 +72,8 @@ def _tasks(
     return [replace(PROBE_TASKS[name], corpus=corpus, **reset | scoring)]
 
 
-def _given(**flags: Any) -> dict[str, Any]:
-    return {name: value for name, value in flags.items() if value is not None}
-
-
 def probe(
-    model: Annotated[
-        list[str], Option(help="A Hugging Face name, elmo:5.5b or a folder. Repeatable.")
-    ],
+    model: ModelsFlag,
     treebank: TreebankFlag = None,
     train: Annotated[
         Path | None, Option(help="A file, in place of --treebank; with --tasks, the task's.")
@@ -95,17 +98,13 @@ def probe(
         list[str] | None, Option(help="With --transfer: any of each (the default), all and others.")
     ] = None,
     max_train: MaxTrainFlag = None,
-    punctuation: Annotated[str, Option(help="upos, ptb (the 2019 rule) or keep.")] = "upos",
+    punctuation: PunctuationFlag = "upos",
     schedule: Annotated[str, Option(help="fast or paper.")] = "fast",
-    pooling: Annotated[str, Option(help="Of a word's pieces: mean, first or last.")] = "mean",
-    text: Annotated[
-        str, Option(help="What the model sees: words (joined by spaces) or original.")
-    ] = "words",
-    precision: Annotated[str, Option(help="Of the cache: float16 or float32.")] = "float16",
-    revision: Annotated[str | None, Option(help="The model's branch, tag or commit.")] = None,
-    trust_remote_code: Annotated[
-        bool, Option("--trust-remote-code", help="Run code that comes with the model.")
-    ] = False,
+    pooling: PoolingFlag = "mean",
+    text: TextFlag = "words",
+    precision: PrecisionFlag = "float16",
+    revision: RevisionFlag = None,
+    trust_remote_code: RemoteCodeFlag = False,
     device: DeviceFlag = "auto",
     out: OutFlag = Path("runs/probe"),
     tasks: Annotated[
@@ -136,14 +135,12 @@ def probe(
     from syntaxprobe.core.workers import connected
     from syntaxprobe.experiments.filling import load_for
 
-    files = _given(train=train, dev=dev, test=test)
-    scoring, columns = (
-        _given(metric=metric, positive=positive),
-        _given(column=column, word_column=word_column),
-    )
+    files = given_flags(train=train, dev=dev, test=test)
+    scoring = given_flags(metric=metric, positive=positive)
+    columns = given_flags(column=column, word_column=word_column)
     if not tasks and (treebank is None) == (not files):
         raise InputError("give either --treebank, or --train with --dev and --test; or --tasks")
-    if not tasks and (stray := scoring | columns | _given(data=data)):
+    if not tasks and (stray := scoring | columns):
         raise InputError(f"--{next(iter(stray)).replace('_', '-')} needs --tasks")
     if transfer and tasks:
         raise InputError("--tasks cannot be used with --transfer")
@@ -152,7 +149,7 @@ def probe(
     if train_on and not transfer:
         raise InputError("--train-on needs --transfer")
     options: dict[str, Any] = {
-        "layers": parse_numbers("--layers", layers, "all"),
+        "layers": parse_layers(layers),
         "ranks": parse_numbers("--ranks", ranks, "full"),
         "seeds": parse_numbers("--seeds", seeds),
         "probes": parse_names([probes.replace("both", "distance,depth")]),
@@ -165,8 +162,8 @@ def probe(
     if tasks:
         options |= {"tasks": _tasks(tasks, files, scoring, columns), "data": data}
     if treebank or not tasks:
-        corpus = sp.load_treebank(treebank, **({} if tasks else files))
-    others = [sp.load_treebank(name) for name in transfer or ()]
+        corpus = sp.load_treebank(treebank, data=data, **({} if tasks else files))
+    others = [sp.load_treebank(name, data=data) for name in transfer or ()]
     make_folder(out)
     with within_memory(memory), connected(scheduler) as client:
         encoders = [

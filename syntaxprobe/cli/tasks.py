@@ -6,7 +6,7 @@
 __all__ = ['TaskArgument', 'CorpusFlag', 'FileFlag', 'ModelFlag', 'LayersFlag', 'ChunkerFlag', 'PresetFlag', 'VectorsFlag',
            'EpochsFlag', 'train', 'predict', 'compare_chunks']
 
-# %% ../../nbs/cli/tasks.ipynb #03aafa18
+# %% ../../nbs/cli/tasks.ipynb #c6cef9d1
 from itertools import islice
 from pathlib import Path
 from typing import Annotated, Any
@@ -14,17 +14,19 @@ from typing import Annotated, Any
 from typer import Argument, Option
 
 import syntaxprobe as sp
-from .flags import DataFlag, DeviceFlag, OutFlag, SchedulerFlag, parse_numbers
-from syntaxprobe.cli.streams import (
-    LayoutFlag,
-    TextArgument,
+from syntaxprobe.cli.flags import (
+    DataFlag,
+    DeviceFlag,
+    OutFlag,
+    SchedulerFlag,
+    given_flags,
     parse_layers,
-    read_sentences,
-    write_pieces,
+    parse_numbers,
 )
+from .streams import LayoutFlag, TextArgument, read_sentences, write_pieces
 from ..core.errors import InputError
 
-# %% ../../nbs/cli/tasks.ipynb #9ddc05d7
+# %% ../../nbs/cli/tasks.ipynb #8352136c
 TaskArgument = Annotated[str, Argument(help="ner, fine-ner, parsing or sentiment.")]
 CorpusFlag = Annotated[
     str | None,
@@ -44,18 +46,13 @@ EpochsFlag = Annotated[int | None, Option(help="In place of the preset's number.
 def _corpus(task: str, corpus: str | None, **files: Path | None) -> Any:
     from syntaxprobe.workflows.task_table import find_task
 
-    if not (given := {split: path for split, path in files.items() if path}):
+    if not (given := given_flags(**files)):
         return corpus
     if corpus is not None:
         raise InputError("give either --corpus, or --train, --dev and --test")
-    train, dev, test = (given.get(split) for split in ("train", "dev", "test"))
-    return sp.load_corpus(train=train, dev=dev, test=test, kind=find_task(task).kind)
+    return sp.load_corpus(**given, kind=find_task(task).kind)
 
-
-def _given(**options: Any) -> dict[str, Any]:
-    return {name: value for name, value in options.items() if value is not None}
-
-# %% ../../nbs/cli/tasks.ipynb #5c0ade89
+# %% ../../nbs/cli/tasks.ipynb #21ab816a
 def train(
     task: TaskArgument,
     out: OutFlag,
@@ -87,7 +84,7 @@ def train(
         out=out,
         seed=seed,
         device=device,
-        **_given(word_vectors=word_vectors, epochs=epochs),
+        **given_flags(word_vectors=word_vectors, epochs=epochs),
     )
     print(f'{trained}\nThe model is in {out}. Try it: syntaxprobe predict {out} "Some text."')
 
@@ -121,7 +118,7 @@ def predict(
     blocks = iter(lambda: list(islice(sentences, _BLOCK_SENTENCES)), [])
     write_pieces((_written(answer) for some in blocks for answer in trained.predict(some)), out)
 
-# %% ../../nbs/cli/tasks.ipynb #e3bcdea1
+# %% ../../nbs/cli/tasks.ipynb #16014c95
 def compare_chunks(
     task: TaskArgument,
     corpus: CorpusFlag = None,
@@ -156,7 +153,7 @@ def compare_chunks(
         data=data,
         device=device,
         client=scheduler,
-        **_given(word_vectors=word_vectors, epochs=epochs),
+        **given_flags(word_vectors=word_vectors, epochs=epochs),
     )
     effect.results.save(out)
     print(f"{effect}\n\nWrote every run's scores to {out / 'results.csv'}")

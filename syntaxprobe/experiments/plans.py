@@ -25,7 +25,7 @@ from .runs import Job
 from .scorings import Scoring, TaskScoring
 from ..probes.linear import LinearProbe
 
-# %% ../../nbs/experiments/plans.ipynb #7ab2b23c
+# %% ../../nbs/experiments/plans.ipynb #7c1ee309
 def several(name: str, value: Any) -> list[Any]:
     "One value or several, as a list without repeats."
     is_one = isinstance(value, str) or not isinstance(value, Iterable)
@@ -54,14 +54,17 @@ def plan_probes(
 
 
 def plan_treebank(
-    given: Treebank | PathLike, kinds: Sequence[str], max_train: int | None
+    given: Treebank | PathLike,
+    kinds: Sequence[str],
+    max_train: int | None,
+    data: PathLike | None = None,
 ) -> Treebank:
     "The treebank to train on, if it has what these kinds of probe predict."
     if isinstance(given, Splits | ProbeTask) and not isinstance(given, Treebank):
         raise InputError(
             f"{given.name} is no treebank; tagged words go in `tasks`, as a `ProbeTask`"
         )
-    treebank = given if isinstance(given, Treebank) else load_treebank(given)
+    treebank = given if isinstance(given, Treebank) else load_treebank(given, data=data)
     treebank = treebank if max_train is None else treebank.subsample(max_train)
     for name, (split, corpus) in product(kinds, treebank.splits.items()):
         try:

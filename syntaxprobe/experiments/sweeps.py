@@ -108,7 +108,7 @@ def _trained_cells(
                 bar.update()
     return cells
 
-# %% ../../nbs/experiments/sweeps.ipynb #2ebf4cc0
+# %% ../../nbs/experiments/sweeps.ipynb #fd9d624f
 _STRUCTURAL = ("distance", "depth")
 
 
@@ -117,7 +117,7 @@ def sweep(
     treebank: Treebank | PathLike | None = None,  # Or whatever `load_treebank` takes
     *,
     tasks: str | ProbeTask | Iterable[str | ProbeTask] = (),  # Such as "all", "ner" or your own
-    data: PathLike | None = None,  # A folder that holds the tasks' corpora
+    data: PathLike | None = None,  # A folder that holds named corpora
     layers: str | int | Iterable[int] = "all",
     ranks: int | str | Iterable[int | str | None] = 128,  # Numbers, or "full"
     seeds: int | Iterable[int] = 0,
@@ -135,15 +135,13 @@ def sweep(
 
     `probes` are trained on the treebank. Each of the `tasks` brings its own corpus, and needs none.
     """
-    kinds, own_columns, chosen = (
-        several("probes", probes),
-        check_tags(tags or {}),
-        choose_tasks(tasks),
-    )
+    kinds, own_columns = several("probes", probes), check_tags(tags or {})
+    chosen = choose_tasks(tasks)
     controls, studies = several("controls", controls) if controls else [], []
     jobs = plan_probes(kinds, ranks, seeds, schedule, device, client)
     if treebank is not None:
-        studies.append(Study(Scoring(plan_treebank(treebank, kinds, max_train), punctuation), jobs))
+        treebank = plan_treebank(treebank, kinds, max_train, data)
+        studies.append(Study(Scoring(treebank, punctuation), jobs))
     elif not chosen or kinds != list(_STRUCTURAL):
         raise InputError("give a treebank for the `probes`, or only `tasks`")
     studies += plan_tasks(chosen, data, max_train, seeds, schedule, device)

@@ -278,14 +278,14 @@ def _set(control: Any, name: str, value: Any) -> None:
         raise InputError(f"{name} must be one of {', '.join(map(repr, allowed))}; got {value!r}")
     control.value = value
 
-# %% ../../nbs/viz/explorer.ipynb #58513b5c
+# %% ../../nbs/viz/explorer.ipynb #310ada3d
 def explore(
     results: Results | PathLike | None = None,  # Or their folder; by default those that we ship
     *,
     treebank: Treebank | PathLike | None = None,  # For loaded results that cannot find their own
     encoders: Any = None,  # Likewise: what `load_encoder` takes, or a list of such
     tasks: str | ProbeTask | Iterable[str | ProbeTask] = (),  # Likewise: your own, as in `sweep`
-    data: PathLike | None = None,  # Likewise: the folder of named tasks' corpora
+    data: PathLike | None = None,  # Likewise: a folder that holds named corpora
 ) -> Explorer:
     """A widget for results: scores by layer and rank, and a sentence's tree or labels at each.
 
@@ -297,5 +297,5 @@ def explore(
     if not isinstance(results, Results):
         raise InputError(f"expected results, as `sweep` gives; got a {type(results).__name__}")
     if treebank is not None and not isinstance(treebank, Treebank):
-        treebank = load_treebank(treebank)
+        treebank = load_treebank(treebank, data=data)
     return Explorer(Exploration(results, treebank, encoders, choose_tasks(tasks), data))

@@ -102,7 +102,7 @@ def _examine(chunker: Tagger, corpus: Mapping[str, list[TaggedSentence]]) -> Chu
     table = table.astype(dict.fromkeys(["gold", "found", "matched"], int))
     return ChunkerRun(chunker, scores | speeds, table.join(shares))
 
-# %% ../../nbs/workflows/chunker_training.ipynb #01bf5673
+# %% ../../nbs/workflows/chunker_training.ipynb #29f19476
 def train_chunker(
     out: PathLike,  # The folder to write in. The same call resumes a run that was stopped.
     conll: Splits[Any] | PathLike | None = None,  # CoNLL-2000; by default it is downloaded
@@ -116,7 +116,7 @@ def train_chunker(
     device: str = "auto",
 ) -> ChunkerRun:
     "Train a chunker, score it, and write `tagger.safetensors`, `report.json` and `types.csv`."
-    corpus = _lists(conll) if isinstance(conll, Splits) else load_conll2000(conll)
+    corpus = _lists(conll, TaggedSentence) if isinstance(conll, Splits) else load_conll2000(conll)
     folder, hardware = make_folder(out), choose_device(device)
     if (folder / "tagger.safetensors").exists() and not (
         folder / "checkpoint.safetensors"
@@ -127,8 +127,10 @@ def train_chunker(
         TaggedSentence(s.words, convert_tags(s.tags, "iob2")) for s in corpus["train"]
     ]
     if trees is not None:
-        is_read = isinstance(trees, Splits)
-        treebank = _lists(trees) if is_read else load_penn_trees(trees, for_chunker=True)
+        if isinstance(trees, Splits):
+            treebank = _lists(trees, Tree)
+        else:
+            treebank = load_penn_trees(trees, for_chunker=True)
         added = converted_sentences(treebank, [*corpus["dev"], *corpus["test"], *held_out])
         dropped = len(treebank["train"]) - len(added)
         announce(f"Adding {len(added):,} converted sentence(s); {dropped:,} more are held out.")
@@ -162,7 +164,11 @@ def _write_report(
     write_file(folder / "report.json", stamp("chunker-report", _REPORT_VERSION, report) + "\n")
 
 
-def _lists(corpus: Splits[Any]) -> dict[str, list[Any]]:
+def _lists(corpus: Splits[Any], wanted: type) -> dict[str, list[Any]]:
+    if others := [s for part in corpus.splits.values() for s in part if not isinstance(s, wanted)]:
+        raise InputError(
+            f"{corpus.name} holds a {type(others[0]).__name__}, where a {wanted.__name__} is needed"
+        )
     return {split: list(sentences) for split, sentences in corpus.splits.items()}
 
 
