@@ -350,3 +350,10 @@ def test_refusals(call, cause):
 def test_sentences_are_lists_of_words(trained, given):
     with pytest.raises(sp.InputError):
         trained.predict(given)
+
+
+def test_a_saved_tagger_finds_the_output_layer_of_its_msync(tmp_path):
+    encoder, test = sp.load_encoder("msync:small", output_layer=True), phrases(3, seed=1)
+    tagger = sp.Tagger(encoder, encoder.layers[-1], hidden=4, epochs=1).fit(phrases(4))
+    tagger.save(tmp_path)
+    assert sp.load_tagger(tmp_path).predict(test) == tagger.predict(test)

@@ -19,7 +19,7 @@ from ..tasks.model import TaskModel
 from ..tasks.parser import SpanParser
 from ..tasks.tagger import Tagger
 
-# %% ../../nbs/experiments/taggers.ipynb #7de518a6
+# %% ../../nbs/experiments/taggers.ipynb #e932bb0c
 _OPTIONS = ("pooling", "precision", "tokenization", "dtype", "output_layer")
 Model = TypeVar("Model", bound=TaskModel[Any, Any, Any])
 
@@ -41,6 +41,9 @@ def _given(model: Any, record: dict[str, Any], kind: str, device: str) -> Encode
 def _load(cls: type[Model], path: PathLike, encoder: Any, device: str) -> Model:
     model, kind = cls._read(path, device), cls.kind
     if record := model.source_:
+        # An mSynC's record does not say whether it had its output layer, which changes no other.
+        if str(record.get("kind")).startswith("msync"):
+            record = record | {"output_layer": True}
         if encoder is None:
             advice = f"the {kind} needs it, as `encoder=` or with --model"
             model.encoder = recorded_encoder(record, advice=advice)
