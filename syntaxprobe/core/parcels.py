@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['pack', 'unpack', 'Parcel', 'parcel']
 
-# %% ../../nbs/core/parcels.ipynb #96550352
+# %% ../../nbs/core/parcels.ipynb #9fbc1273
 import hashlib
 import pickle
 import secrets
@@ -17,9 +17,9 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from .errors import InputError
-from .files import cache_folder, write_file
+from .files import parcels_folder, write_file
 
-# %% ../../nbs/core/parcels.ipynb #c76498e9
+# %% ../../nbs/core/parcels.ipynb #754edd31
 _ABANDONED = 30 * 86_400  # Seconds after which a parcel must be that of a killed process
 
 
@@ -69,7 +69,7 @@ class Parcel(NamedTuple):
 @contextmanager
 def parcel(value: Any) -> Iterator[Parcel]:
     "Keep `value` in the cache folder until the block ends."
-    folder, packed = cache_folder().absolute() / "parcels", pack(value)
+    folder, packed = parcels_folder().absolute(), pack(value)
     for old in folder.glob("*"):
         with suppress(OSError):
             if old.stat().st_mtime < time.time() - _ABANDONED:

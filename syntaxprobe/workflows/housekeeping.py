@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['CacheEntry', 'list_cache', 'clear_cache']
 
-# %% ../../nbs/workflows/housekeeping.ipynb #718895d6
+# %% ../../nbs/workflows/housekeeping.ipynb #eb341e73
 import json
 import shutil
 from datetime import datetime
@@ -13,11 +13,11 @@ from pathlib import Path
 from typing import NamedTuple
 
 from ..core.errors import InputError
-from ..core.files import cache_folder, downloads_folder, texts_folder
+from ..core.files import cache_folder, downloads_folder, parcels_folder, texts_folder
 from ..encoders.space import stat_files, vectors_folder
 from ..experiments.folders import cells_folder
 
-# %% ../../nbs/workflows/housekeeping.ipynb #9af11b55
+# %% ../../nbs/workflows/housekeeping.ipynb #3197fa5c
 class CacheEntry(NamedTuple):
     "One folder of the cache."
 
@@ -46,6 +46,7 @@ def list_cache() -> list[CacheEntry]:
         **{folder: _describe_vectors(folder) for folder in sorted(vectors_folder().glob("*/"))},
         cells_folder(cache_folder()): ("cells", "finished probes, for resuming sweeps"),
         texts_folder(): ("texts", "numbered and chunked text, for pretraining"),
+        parcels_folder(): ("parcels", "work on its way to workers, or left by a killed call"),
         downloads_folder(): ("downloads", "treebanks and other downloads"),
     }
     entries = []
