@@ -68,6 +68,9 @@ bench: $(READY) allennlp  ## Measure speed and memory; run it on a quiet machine
 	$(BIN)/python -m benchmarks.chunking
 	$(BIN)/python -m benchmarks.pretraining
 	$(BIN)/python -m benchmarks.scaling
+	$(BIN)/python -m benchmarks.original_text
+	$(BIN)/python -m benchmarks.tagging
+	$(BIN)/python -m benchmarks.downstream
 
 export: $(READY)  ## Write syntaxprobe/ and README.md from the notebooks
 	PATH="$(CURDIR)/$(BIN):$$PATH" bash .ci/generate

@@ -9,7 +9,6 @@ CPU seconds.
 
 import argparse
 import os
-import platform
 import resource
 import subprocess
 import sys
@@ -17,10 +16,9 @@ import tempfile
 from functools import partial
 from pathlib import Path
 
-import torch
-
 import syntaxprobe as sp
-from benchmarks.probing import MODEL, Rates, product_rates, report, seconds
+from benchmarks.common import add_treebank, peak_bytes
+from benchmarks.probing import MODEL, Rates, print_heading, product_rates, report, seconds
 
 
 def time_audit(work: str, treebank: str, out: str, rates: Rates) -> None:
@@ -33,17 +31,13 @@ def time_audit(work: str, treebank: str, out: str, rates: Rates) -> None:
     cpu = after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime
     remark = f"{cpu:.0f} CPU seconds"
     if after.ru_maxrss > before.ru_maxrss:  # The peak is of all runs so far.
-        peak = after.ru_maxrss * (1 if sys.platform == "darwin" else 1024)
-        remark += f", {peak / 1e9:.2f} GB of memory"
+        remark += f", {peak_bytes(after) / 1e9:.2f} GB of memory"
     report(work, taken, rates, remark)
 
 
 def main() -> None:
-    shared = Path("../shared/data/ud-english-ewt")
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument(
-        "treebank", nargs="?", default=str(shared) if shared.is_dir() else "ud:en_ewt"
-    )
+    add_treebank(parser)
     parser.add_argument("--out", help="A folder in which to keep the report")
     arguments = parser.parse_args()
     os.environ["SYNTAXPROBE_QUIET"] = "1"
@@ -51,13 +45,7 @@ def main() -> None:
         os.environ["SYNTAXPROBE_CACHE"] = scratch
         sp.load_treebank(arguments.treebank)  # Downloads come before any timing.
         sp.load_encoder(MODEL, device="cpu")
-        rates = product_rates()
-        print(
-            f"{platform.machine()}, {torch.backends.cpu.get_cpu_capability()}, "
-            f"{torch.get_num_threads()} threads, torch {torch.__version__}. Matrix product: "
-            f"{rates[0] / 1e9:.0f} GFLOP/s by `@`, and {rates[1] / 1e9:.0f} by ours.\n"
-        )
-        print("| Work | Seconds | Scaled by `@` | Scaled by ours | |\n|---|--:|--:|--:|---|")
+        print_heading(rates := product_rates())
         for work in ("`syntaxprobe audit`: 13 layers, every control, cold cache", "The same again"):
             time_audit(work, arguments.treebank, arguments.out or f"{scratch}/out", rates)
 

@@ -19,6 +19,7 @@ from pathlib import Path
 import torch
 
 import syntaxprobe as sp
+from benchmarks.common import peak_bytes
 from syntaxprobe.chunking.chunker import load_chunker
 from syntaxprobe.corpora.running import stream_sentences
 from syntaxprobe.workflows.chunker_training import middle_layers
@@ -44,8 +45,7 @@ def peak_megabytes(text: list[list[str]], count: int, folder: Path) -> tuple[int
     _, status, usage = os.wait4(process.pid, 0)
     if status:
         raise SystemExit("syntaxprobe chunk failed")
-    unit = 1 if sys.platform == "darwin" else 1024
-    return sum(len(line.split()) for line in lines), usage.ru_maxrss * unit / 1e6
+    return sum(len(line.split()) for line in lines), peak_bytes(usage) / 1e6
 
 
 def main() -> None:

@@ -17,6 +17,7 @@ import numpy as np
 import torch
 
 import syntaxprobe as sp
+from benchmarks.common import add_treebank
 from syntaxprobe.core.files import save_arrays
 from syntaxprobe.metrics.attachment import gold_relations
 from syntaxprobe.probes.base import Probe
@@ -104,11 +105,8 @@ def save_in_half_precision(probe: Probe, file: Path) -> None:
 
 
 def main() -> None:
-    shared = Path("../shared/data/ud-english-ewt")
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument(
-        "treebank", nargs="?", default=str(shared) if shared.is_dir() else "ud:en_ewt"
-    )
+    add_treebank(parser)
     parser.add_argument("--save", type=Path, help="A folder for the probes that `parse` uses")
     arguments = parser.parse_args()
     os.environ["SYNTAXPROBE_QUIET"] = "1"

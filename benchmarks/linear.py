@@ -10,12 +10,12 @@ import argparse
 import os
 import time
 from collections.abc import Callable, Sequence
-from pathlib import Path
 from typing import Any
 
 import torch
 
 import syntaxprobe as sp
+from benchmarks.common import add_treebank
 from syntaxprobe.metrics.pooling import REPORTED, pool
 from syntaxprobe.probes.controls import conditional_scores, control_labels, online_code
 from syntaxprobe.probes.lookup import LookupBaseline
@@ -74,11 +74,8 @@ def run_controls(encoder: Any, treebank: sp.Treebank) -> None:
 
 
 def main() -> None:
-    shared = Path("../shared/data/ud-english-ewt")
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument(
-        "treebank", nargs="?", default=str(shared) if shared.is_dir() else "ud:en_ewt"
-    )
+    add_treebank(parser)
     treebank = sp.load_treebank(parser.parse_args().treebank)
     os.environ["SYNTAXPROBE_QUIET"] = "1"
     bert, gpt2 = sp.load_encoder(BERT), sp.load_encoder(GPT2)

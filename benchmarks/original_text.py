@@ -8,10 +8,10 @@ The treebanks are read from ../shared/data if they are there, and are otherwise 
 import argparse
 import os
 from collections import Counter
-from pathlib import Path
 from typing import Any
 
 import syntaxprobe as sp
+from benchmarks.common import local_copy
 from syntaxprobe.corpora.surface import find_surface
 from syntaxprobe.metrics.pooling import DEFINITIONS
 
@@ -38,8 +38,7 @@ def main() -> None:
     argparse.ArgumentParser(description=__doc__).parse_args()
     os.environ["SYNTAXPROBE_QUIET"] = "1"
     for name, folder, model, max_train in RUNS:
-        shared = Path("../shared/data", folder)
-        treebank = sp.load_treebank(shared if shared.is_dir() else f"ud:{name}")
+        treebank = sp.load_treebank(local_copy(folder) or f"ud:{name}")
         treebank = treebank.subsample(max_train) if max_train else treebank
         encoders = [sp.load_encoder(f"google-bert/{model}", text=t) for t in ("original", "words")]
         table = sp.compare(*(sp.sweep(encoder, treebank, layers=LAYER) for encoder in encoders))

@@ -8,17 +8,16 @@ over all 50 characters of every token, padding included. Both have the same soft
 
 import argparse
 import time
-from pathlib import Path
 
 import numpy as np
 import torch
 from torch import Tensor
 
+from benchmarks.common import local_copy
 from syntaxprobe.corpora.datasets import wikitext_files
 from syntaxprobe.encoders.elmo_files import WORD_LENGTH
-from syntaxprobe.encoders.elmo_model import spell
+from syntaxprobe.encoders.elmo_model import pad_spellings, spell
 from syntaxprobe.msync.batches import MARKERS, Batch, Rectangle, lay_out
-from syntaxprobe.msync.characters import pad_spellings
 from syntaxprobe.msync.feeds import LONGEST, Feed
 from syntaxprobe.msync.learner import Learner
 from syntaxprobe.msync.models import ElmoTransformer, States, pick
@@ -29,7 +28,6 @@ from syntaxprobe.training.loop import train
 from syntaxprobe.training.processes import Process
 from syntaxprobe.training.schedules import Noam
 
-SHARED_COPY = Path(__file__).parents[2] / "shared" / "data" / "wikitext-2"
 PRESET = PRESETS["small"]
 
 
@@ -74,7 +72,7 @@ def tokens_a_second(model: ElmoTransformer, feed: Feed, counts: np.ndarray, step
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("--wikitext", default=SHARED_COPY if SHARED_COPY.is_dir() else None)
+    parser.add_argument("--wikitext", default=local_copy("wikitext-2"))
     parser.add_argument("--steps", type=int, default=30)
     arguments = parser.parse_args()
     text = Text([wikitext_files(arguments.wikitext)["train"]])

@@ -22,6 +22,7 @@ import torch
 from transformers import AutoTokenizer
 
 import syntaxprobe as sp
+from benchmarks.common import add_treebank, peak_bytes
 from syntaxprobe.core.devices import linear
 from syntaxprobe.corpora.punctuation import find_punctuation
 from syntaxprobe.encoders.hub import load_model
@@ -51,6 +52,15 @@ def product_rates() -> Rates:
     return plain, ours
 
 
+def print_heading(rates: Rates) -> None:
+    print(
+        f"{platform.machine()}, {torch.backends.cpu.get_cpu_capability()}, "
+        f"{torch.get_num_threads()} threads, torch {torch.__version__}. Matrix product: "
+        f"{rates[0] / 1e9:.0f} GFLOP/s by `@`, and {rates[1] / 1e9:.0f} by ours.\n"
+    )
+    print("| Work | Seconds | Scaled by `@` | Scaled by ours | |\n|---|--:|--:|--:|---|")
+
+
 def report(work: str, time_taken: float, rates: Rates, remark: str = "") -> None:
     scaled = " | ".join(f"{time_taken * rate / REFERENCE_RATE:.1f}" for rate in rates)
     print(f"| {work} | {time_taken:.1f} | {scaled} | {remark} |", flush=True)
@@ -63,8 +73,7 @@ def time_sweep(treebank: str, out: str, rates: Rates) -> float:
     command = [program, "probe", *flags, "--out", out]
     run = partial(subprocess.run, command, check=True, stdout=subprocess.DEVNULL)
     cold = seconds(run)
-    peak = resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss
-    peak *= 1 if sys.platform == "darwin" else 1024
+    peak = peak_bytes(resource.getrusage(resource.RUSAGE_CHILDREN))
     report("13 layers, both probes, cold cache", cold, rates, f"{peak / 1e9:.2f} GB of memory")
     shards = set(Path(os.environ["SYNTAXPROBE_CACHE"]).rglob("*.h5"))
     warm = seconds(run)
@@ -122,11 +131,8 @@ def time_extraction(sentences: sp.Corpus, rates: Rates) -> None:
 
 
 def main() -> None:
-    shared = Path("../shared/data/ud-english-ewt")
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument(
-        "treebank", nargs="?", default=str(shared) if shared.is_dir() else "ud:en_ewt"
-    )
+    add_treebank(parser)
     parser.add_argument("--cache", help="A new folder in which to keep the vectors afterwards")
     arguments = parser.parse_args()
     if arguments.cache and Path(arguments.cache).exists():
@@ -136,13 +142,7 @@ def main() -> None:
         os.environ["SYNTAXPROBE_CACHE"] = arguments.cache or scratch
         treebank = sp.load_treebank(arguments.treebank)  # Downloads come before any timing.
         encoder = sp.load_encoder(MODEL, device="cpu")
-        rates = product_rates()
-        print(
-            f"{platform.machine()}, {torch.backends.cpu.get_cpu_capability()}, "
-            f"{torch.get_num_threads()} threads, torch {torch.__version__}. Matrix product: "
-            f"{rates[0] / 1e9:.0f} GFLOP/s by `@`, and {rates[1] / 1e9:.0f} by ours.\n"
-        )
-        print("| Work | Seconds | Scaled by `@` | Scaled by ours | |\n|---|--:|--:|--:|---|")
+        print_heading(rates := product_rates())
         sweep_time = time_sweep(arguments.treebank, f"{scratch}/out", rates)
         time_intervals(f"{scratch}/out", treebank, sweep_time, rates)
         time_probes(encoder, treebank, rates)

@@ -29,6 +29,7 @@ from typing import NamedTuple
 import torch
 
 import syntaxprobe as sp
+from benchmarks.common import add_treebank
 from syntaxprobe.core.memory import parse_budget
 from syntaxprobe.core.progress import format_size
 
@@ -103,11 +104,8 @@ def measure(arguments: argparse.Namespace, copies: int) -> Measured:
 
 
 def main() -> None:
-    shared = Path("../shared/data/ud-english-ewt")
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument(
-        "treebank", nargs="?", default=str(shared) if shared.is_dir() else "ud:en_ewt"
-    )
+    add_treebank(parser)
     parser.add_argument("--memory", default="600MB", help="The budget")
     parser.add_argument("--model", default=MODEL)
     parser.add_argument("--probes", nargs="+", default=["distance"])

@@ -8,13 +8,13 @@ set, which is held apart. Only the steps on the longest sentences are run, since
 
 import argparse
 import resource
-import sys
 from itertools import cycle
 from unittest.mock import patch
 
 import torch
 
 import syntaxprobe as sp
+from benchmarks.common import local_copy, peak_bytes
 from syntaxprobe.tasks import model, steps
 
 WORDS = 350_000
@@ -22,7 +22,7 @@ WORDS = 350_000
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("--treebank", default="ud:en_ewt")
+    parser.add_argument("--treebank", default=local_copy("ud-english-ewt") or "ud:en_ewt")
     parser.add_argument("--model", default="google-bert/bert-base-cased")
     parser.add_argument("--steps", type=int, default=5)
     arguments = parser.parse_args()
@@ -41,13 +41,10 @@ def main() -> None:
 
     encoder = sp.load_encoder(arguments.model, device="cpu")
     options = {"words": 0, "characters": 0, "hidden": 200, "batch_size": 64, "epochs": 1}
-    tagger = sp.Tagger(
-        encoder, [3, 6, 9, 12], architecture="fine-grained", **options, device="cpu"
-    )
+    tagger = sp.Tagger(encoder, [3, 6, 9, 12], architecture="fine-grained", **options, device="cpu")
     with patch.object(model, "draw_batches", longest):
         tagger.fit(train, dev or None)
-    unit = 1 if sys.platform == "darwin" else 1024
-    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * unit / 1e9
+    peak = peak_bytes(resource.getrusage(resource.RUSAGE_SELF)) / 1e9
     print(f"{words:,} words, layers {tagger.layers} of {encoder.name}: {peak:.2f} GB at the peak")
 
 
