@@ -4,8 +4,8 @@ project:
 format:
   html:
     theme:
-      light: [default, styles/light.scss, styles/site.scss]
-      dark: [default, styles/dark.scss, styles/site.scss]
+      light: [default, styles/site.scss, styles/light.scss]
+      dark: [default, styles/site.scss, styles/dark.scss]
     respect-user-color-scheme: true
     highlight-style: a11y
     # Browsers draw MathML themselves, so equations need no script from another site.
