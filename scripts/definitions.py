@@ -7,7 +7,7 @@ written, with the comments on its arguments.
 import ast
 import re
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from textwrap import dedent
 
 _Node = ast.FunctionDef | ast.ClassDef
@@ -58,12 +58,28 @@ def all_definitions(source: str, page: str) -> list[Definition]:
     return [Definition(n, source.split("\n"), page) for n in nodes if isinstance(n, _Node)]
 
 
+def _type_arguments(node: ast.expr) -> tuple[str, list[str]]:
+    "`Splits` and `['Sentence']`, for `Splits[Sentence]`."
+    if not isinstance(node, ast.Subscript):
+        return ast.unparse(node), []
+    arguments = node.slice.elts if isinstance(node.slice, ast.Tuple) else [node.slice]
+    return ast.unparse(node.value), [ast.unparse(argument) for argument in arguments]
+
+
+def _specialised(base: Definition, arguments: list[str]) -> Definition:
+    "A generic class as an heir has it, with `arguments` in place of its type variables."
+    variables = dict(map(_type_arguments, base.node.bases)).get("Generic", [])
+    types = dict(zip(variables, arguments))
+    lines = [re.sub(r"\w+", lambda word: types.get(word[0], word[0]), line) for line in base.lines]
+    return replace(base, lines=lines)
+
+
 def _lineage(owner: Definition, classes: Classes) -> Iterator[Definition]:
     "A class, then those of ours that it inherits from."
     yield owner
-    for base in map(ast.unparse, owner.node.bases):
+    for base, arguments in map(_type_arguments, owner.node.bases):
         if base in classes:
-            yield from _lineage(classes[base], classes)
+            yield from _lineage(_specialised(classes[base], arguments), classes)
 
 
 def _methods(lineage: list[Definition]) -> dict[str, Definition]:
@@ -77,13 +93,15 @@ def _methods(lineage: list[Definition]) -> dict[str, Definition]:
     return found
 
 
-def _fields(owner: Definition) -> list[str]:
-    "A class's annotated attributes, with their comments."
-    return [
-        dedent("\n".join(owner.lines[node.lineno - 1 : node.end_lineno]))
-        for node in owner.node.body
-        if isinstance(node, ast.AnnAssign) and not re.match(r"_\w", ast.unparse(node.target))
-    ]
+def _fields(lineage: list[Definition]) -> list[str]:
+    "The annotated attributes of an instance, with their comments. An heir's hides its base's."
+    found: dict[str, str] = {}
+    for owner in lineage:
+        for node in owner.node.body:
+            if isinstance(node, ast.AnnAssign) and "ClassVar" not in ast.unparse(node.annotation):
+                text = dedent("\n".join(owner.lines[node.lineno - 1 : node.end_lineno]))
+                found.setdefault(ast.unparse(node.target), text)
+    return [text for name, text in found.items() if not re.match(r"_\w", name)]
 
 
 def _call(function: Definition, name: str) -> str:
@@ -96,7 +114,7 @@ def _call(function: Definition, name: str) -> str:
 
 
 def _class_signature(lineage: list[Definition], constructor: Definition | None) -> str:
-    owner, fields = lineage[0], [field for parent in lineage for field in _fields(parent)]
+    owner, fields = lineage[0], _fields(lineage)
     if constructor is None:
         body = "".join(f"\n    {field}" for field in fields)
         return owner.header() + (f":{body}" if body else "")

@@ -1,5 +1,6 @@
 """Notebooks as Quarto should see them: nbdev's processing, but with no cell executed."""
 
+import ast
 import re
 from base64 import b64decode
 from collections import defaultdict
@@ -26,6 +27,15 @@ from scripts.definitions import (
 
 API_PAGE = "reference/api.ipynb"
 API_MARK = "<!-- The site lists the public names here. -->"
+# What the public functions that are annotated with `Any` return
+_RETURNS = {
+    "chunk": ["ChunkedSentence", "ChunkedSentences"],
+    "load_encoder": ["Encoder"],
+    "load_probe": ["DistanceProbe", "DepthProbe", "DepProbe", "PolarProbe", "LinearProbe"],
+    "load_reproduction": ["Reproduction", "ShallowReproduction"],
+    "parse": ["Parse", "Parses"],
+    "reproduce": ["Reproduction", "ShallowReproduction"],
+}
 _WIDGET = "application/vnd.jupyter.widget-view+json"
 # What must not be touched (fenced code, headings and links), or else a name in backticks
 _MENTION = re.compile(r"^(`{3,})(?s:.*?)^\1|^#+ .*|\[[^\]\n]*\]\(|`(sp\.)?(\w+)`|`[^`\n]*`", re.M)
@@ -128,12 +138,28 @@ class Pages:
         return "\n".join(rows) + "\n\n" + "".join(entries)
 
     def _pointers(self, found: Definition) -> str:
-        "Where to read on: the definition's own page, and the class of ours that it returns."
+        "Where to read on: the definition's own page, and the classes of ours that it returns."
         note = f"Explanation, examples and source: [{self.titles[found.page]}](/{found.page})."
-        returned = getattr(getattr(found.node, "returns", None), "id", None)
-        return note + (
-            f" For what it returns, see `{returned}`." if returned in self.classes else ""
-        )
+        links = [
+            f"[`{d.name}`]({'' if d.name in self.public else '/' + d.page}#{anchor_of(d.name)})"
+            for d in self._returned(found)
+        ]
+        return note + (f" For what it returns, see {', '.join(links)}." if links else "")
+
+    def _returned(self, found: Definition) -> list[Definition]:
+        if not (annotation := getattr(found.node, "returns", None)):
+            return []
+        if ast.unparse(annotation) == "Any":
+            if found.name not in _RETURNS:
+                raise SystemExit(f"{found.name} returns Any; name its classes in scripts/pages.py")
+            return [self.classes[name] for name in _RETURNS[found.name]]
+        names = [node.id for node in ast.walk(annotation) if isinstance(node, ast.Name)]
+        # Two modules may have a class of one name; the function's own module comes first.
+        return [
+            next((d for d in self.by_name[name] if d.page == found.page), self.classes[name])
+            for name in names
+            if name in self.classes
+        ]
 
     def _link(self, match: re.Match[str], page: str) -> str:
         "Link a name to its entry, unless it is a plain word such as `parse`."
