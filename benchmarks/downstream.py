@@ -4,7 +4,7 @@
 
 DATA is a folder of corpora: ../shared/data if that exists; otherwise they are downloaded. Every
 model has one seed, and reads layers 3, 6, 9 and 12. Finished runs come from the cache. A task model
-trains in a process of its own, whose peak memory is reported with its CPU time.
+trains in a process of its own, whose peak memory means nothing unless the cache lacked that run.
 """
 
 import argparse
@@ -15,6 +15,7 @@ from pathlib import Path
 from typing import Any
 
 import syntaxprobe as sp
+from benchmarks.common import DATA, peak_bytes
 from syntaxprobe.experiments.cells import Cell
 from syntaxprobe.workflows.shallow_tables import probe_table
 from syntaxprobe.workflows.task_runs import TaskRun, baseline_cell
@@ -48,7 +49,7 @@ def task_row(task: str, data: Path | None) -> str:
     cell, metric = task_over_bert(task, data), TASKS[task].metrics[0]
     trivial = baseline_cell(task, TASKS[task].load(None, data)).values["test"][metric]
     dev, test = (100 * cell.values[split][metric] for split in ("dev", "test"))
-    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024 / 1e9  # Linux gives KiB.
+    peak = peak_bytes(resource.getrusage(resource.RUSAGE_SELF)) / 1e9
     return (
         f"| {task} | {cell.labels['corpus']} | {metric} | {100 * trivial:.1f} | {dev:.1f} | "
         f"{test:.1f} ± {100 * cell.margins['test'][metric]:.1f} | "
@@ -57,9 +58,8 @@ def task_row(task: str, data: Path | None) -> str:
 
 
 def main() -> None:
-    shared = Path("../shared/data")
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("data", nargs="?", type=Path, default=shared if shared.is_dir() else None)
+    parser.add_argument("data", nargs="?", type=Path, default=DATA if DATA.is_dir() else None)
     parser.add_argument("--only", nargs="+", choices=["probes", *OPTIONS])
     arguments = parser.parse_args()
     wanted = arguments.only or ["probes", *OPTIONS]

@@ -16,7 +16,7 @@ from typer import Option
 
 from ..core.errors import InputError
 
-# %% ../../nbs/cli/flags.ipynb #875b1f55
+# %% ../../nbs/cli/flags.ipynb #97d47192
 TreebankFlag = Annotated[
     str | None,
     Option(
@@ -25,7 +25,7 @@ TreebankFlag = Annotated[
 ]
 DataFlag = Annotated[
     Path | None,
-    Option("--data", help="A folder that holds named corpora. Without it, open ones download."),
+    Option("--data", help="A folder that holds named corpora. Open ones that it lacks download."),
 ]
 OutFlag = Annotated[Path, Option("--out", help="The folder to write in.")]
 DeviceFlag = Annotated[str, Option("--device", help="auto, cpu, cuda, cuda:1 or mps.")]

@@ -39,7 +39,7 @@ from syntaxprobe.cli.flags import (
 )
 from ..core.errors import InputError
 
-# %% ../../nbs/cli/probe.ipynb #4d27c09c
+# %% ../../nbs/cli/probe.ipynb #87aa74be
 def _present(results: "sp.Results", out: Path) -> None:
     from syntaxprobe.workflows.outputs import write_outputs, write_transfer
 
@@ -88,7 +88,7 @@ def probe(
     ] = "distance,depth",
     controls: Annotated[
         list[str] | None,
-        Option(help="random, position; for upos, xpos and relation also task, mdl, conditional."),
+        Option(help="random, position; for linear probes also task, mdl, conditional."),
     ] = None,
     transfer: Annotated[
         list[str] | None,

@@ -14,7 +14,7 @@ from typer import Argument, Option
 import syntaxprobe as sp
 from .flags import DataFlag, DeviceFlag, MaxTrainFlag, SchedulerFlag, TreebankFlag
 
-# %% ../../nbs/cli/reproduce.ipynb #770fd492
+# %% ../../nbs/cli/reproduce.ipynb #af463059
 def reproduce(
     paper: Annotated[str, Argument(help="structural-probe or shallow-syntax.")],
     treebank: TreebankFlag = None,
@@ -31,7 +31,7 @@ def reproduce(
     structural-probe takes --treebank, --elmo and --max-train. Without --treebank it reads the Penn
     Treebank at SYNTAXPROBE_PTB, or else UD English EWT.
 
-    shallow-syntax takes --preset and --data. On two cores tiny takes minutes, and small hours.
+    shallow-syntax takes --preset. On two cores tiny takes minutes, and small hours.
     """
     out = out or Path("runs") / paper
     run = sp.reproduce(

@@ -43,7 +43,7 @@ from ..training.loop import train
 from ..training.state import Checkpoint
 from ..training.weights import fingerprint_weights, set_weights, weights_of
 
-# %% ../../nbs/tasks/model.ipynb #92ae4ed0
+# %% ../../nbs/tasks/model.ipynb #00e2e7c3
 Example = TypeVar("Example")
 Answer = TypeVar("Answer")
 Network = TypeVar("Network", bound=TaskNetwork)
@@ -59,7 +59,7 @@ class TaskModel(ABC, Generic[Example, Answer, Network]):
     example_reader: ClassVar[str]  # The function that reads such examples
 
     network_: Network
-    labels_: dict[str, Any]  # What `_labels` found in the training data
+    labels_: dict[str, Any]  # What it must know of the training answers, such as their tags
     source_: dict[str, Any] | None = None  # The encoder that it was trained over
     history_: list[dict[str, float]]  # Each epoch's learning rate and losses
 
@@ -176,7 +176,7 @@ class TaskModel(ABC, Generic[Example, Answer, Network]):
         *,
         cache: bool = True,  # Whether the encoder's vectors go through the cache on disk
     ) -> list[Answer]:
-        "The answer for each sentence or list of words."
+        "For each sentence or list of words: a tagger's tags, a parser's tree, or a label."
         self._check_fitted()
         text = self._text(sentences)
         features = check_features(features, text, self.network_.inputs.layout.features)
@@ -185,7 +185,7 @@ class TaskModel(ABC, Generic[Example, Answer, Network]):
     def evaluate(
         self, sentences: Iterable[Example], features: Features | None = None
     ) -> dict[str, float]:
-        "The task's scores, as fractions."
+        "As fractions: `f1` for spans and trees, and otherwise `accuracy`."
         self._check_fitted()
         text = self._text(examples := self._examples(sentences))
         features = check_features(features, text, self.network_.inputs.layout.features)

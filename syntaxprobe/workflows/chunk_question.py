@@ -28,14 +28,14 @@ from .chunk import choose_chunker
 from .task_runs import TaskRun, baseline_cell
 from .task_table import TASKS, find_task
 
-# %% ../../nbs/workflows/chunk_question.ipynb #448d372c
+# %% ../../nbs/workflows/chunk_question.ipynb #fd3ce22b
 def paired_difference(
     results: Results, task: str, model: str, other: str, split: str = "test"
 ) -> dict[str, float]:
     "`model` less `other` in the task's main metric: the mean, `sd` over seeds, interval and p."
     metric, by_seed = TASKS[task].metrics[0], scores_by_seed(results, task, split)
     sides = (results.select(probe=task, model=name) for name in (model, other))
-    test = compare(*sides, split=split).set_index("metric").loc[metric]
+    test = compare(*sides, split=split).set_index("metric").to_dict("index")[metric]
     found = {name: float(test[name]) for name in ("difference", "low", "high", "p_value")}
     return found | {"sd": float((by_seed[model] - by_seed[other]).std())}
 

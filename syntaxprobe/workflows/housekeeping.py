@@ -17,7 +17,7 @@ from ..core.files import cache_folder, downloads_folder, parcels_folder, texts_f
 from ..encoders.space import stat_files, vectors_folder
 from ..experiments.folders import cells_folder
 
-# %% ../../nbs/workflows/housekeeping.ipynb #3197fa5c
+# %% ../../nbs/workflows/housekeeping.ipynb #a63c1336
 class CacheEntry(NamedTuple):
     "One folder of the cache."
 
@@ -44,7 +44,7 @@ def list_cache() -> list[CacheEntry]:
     "What the cache holds."
     described = {
         **{folder: _describe_vectors(folder) for folder in sorted(vectors_folder().glob("*/"))},
-        cells_folder(cache_folder()): ("cells", "finished probes, for resuming sweeps"),
+        cells_folder(cache_folder()): ("cells", "finished probes and task runs, for resuming"),
         texts_folder(): ("texts", "numbered and chunked text, for pretraining"),
         parcels_folder(): ("parcels", "work on its way to workers, or left by a killed call"),
         downloads_folder(): ("downloads", "treebanks and other downloads"),

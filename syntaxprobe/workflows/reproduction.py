@@ -15,7 +15,7 @@ from ..corpora.treebanks import Treebank
 from .shallow_reproduction import INDEX, load_shallow, reproduce_shallow
 from .structural_reproduction import load_structural, reproduce_structural
 
-# %% ../../nbs/workflows/reproduction.ipynb #7795e0af
+# %% ../../nbs/workflows/reproduction.ipynb #6150cc03
 _PAPERS = ("structural-probe", "shallow-syntax")
 
 
@@ -35,11 +35,11 @@ def reproduce(
     check_choice("paper", paper, _PAPERS)
     is_shallow = paper == "shallow-syntax"
     structural = {"treebank": treebank, "elmo": elmo, "max_train": max_train}
-    foreign = structural if is_shallow else {"preset": preset, "data": data}
+    foreign = structural if is_shallow else {"preset": preset}
     if given := [name for name, value in foreign.items() if value is not None]:
         raise InputError(f"the option {given[0]} does not apply to the paper {paper}")
     if not is_shallow:
-        return reproduce_structural(treebank, elmo, max_train, out, device, client)
+        return reproduce_structural(treebank, data, elmo, max_train, out, device, client)
     if out is None:
         raise InputError("give a folder as `out`; it keeps the chunker and the pretrained models")
     return reproduce_shallow("small" if preset is None else preset, data, out, device, client)

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['SCALES', 'Scale', 'Inputs']
 
-# %% ../../nbs/workflows/shallow_inputs.ipynb #6cd624f8
+# %% ../../nbs/workflows/shallow_inputs.ipynb #2a09d230
 from collections.abc import Iterator
 from dataclasses import replace
 from itertools import islice
@@ -15,7 +15,7 @@ from typing import Any, NamedTuple
 from ..core.errors import InputError, check_choice
 from ..core.files import PathLike, write_file
 from ..corpora.catalogue import load_corpus
-from ..corpora.datasets import wikitext_files
+from ..corpora.datasets import load_penn_trees, wikitext_files
 from ..corpora.running import find_text_files, stream_sentences
 from ..corpora.splits import Splits, shuffled, take
 from ..experiments.probe_tasks import choose_tasks
@@ -40,7 +40,7 @@ SCALES = {
 _TINY_TEXT = {"train": 3000, "dev": 200}  # Sentences
 _GLOVE = {"ner": "6B.50d", "fine-ner": "6B.50d", "sentiment": "840B.300d"}
 
-# %% ../../nbs/workflows/shallow_inputs.ipynb #5b050774
+# %% ../../nbs/workflows/shallow_inputs.ipynb #215931aa
 def _sampled(corpus: Splits[Any], sentences: int | None) -> Splits[Any]:
     if sentences is None:
         return corpus
@@ -75,6 +75,9 @@ class Inputs:
             name: _sampled(task.load(task.paper_corpus if is_paper else None, data), most)
             for name, task in TASKS.items()
         }
+        self.trees = self.tasks["parsing"]  # To convert for the chunker
+        if is_paper:  # Without the sections that CoNLL-2000 was made from
+            self.trees = Splits(*load_penn_trees(data, for_chunker=True).values(), name="ptb")
         probes = choose_tasks("paper" if is_paper else "all")
         self.probe_corpora = {task.name: _sampled(task.load(data), most) for task in probes}
         self.probes = [replace(task, corpus=self.probe_corpora[task.name]) for task in probes]

@@ -118,9 +118,9 @@ def load_shallow(folder: Path) -> ShallowReproduction:
     downstream, probes, structural = (load_results(folder / part) for part in _PARTS)
     return ShallowReproduction(downstream, probes, structural, facts)
 
-# %% ../../nbs/workflows/shallow_reproduction.ipynb #fa7e523e
+# %% ../../nbs/workflows/shallow_reproduction.ipynb #0c1d2f3c
 def _claim(folder: Path, inputs: Inputs) -> None:
-    sources = {"conll": inputs.probe_corpora["chunking"], "trees": inputs.tasks["parsing"]}
+    sources = {"conll": inputs.probe_corpora["chunking"], "trees": inputs.trees}
     settings = {name: describe_splits(corpus)["corpus"] for name, corpus in sources.items()}
     text = json.dumps({"preset": inputs.preset, **settings}, indent=1).encode()
     if not (file := folder / "started.json").exists():
@@ -131,7 +131,7 @@ def _claim(folder: Path, inputs: Inputs) -> None:
 
 def _chunker_facts(inputs: Inputs, folder: Path, device: str) -> dict[str, Any]:
     report = json.loads(read_bytes(folder / "report.json"))
-    trees, conll = inputs.tasks["parsing"], inputs.probe_corpora["chunking"]
+    trees, conll = inputs.trees, inputs.probe_corpora["chunking"]
     converted = converted_sentences(trees.splits, inputs.held_out())
     trained_on = report["data"]["converted"]
     if (len(converted), sum(map(len, converted))) != (trained_on["sentences"], trained_on["words"]):
@@ -139,7 +139,7 @@ def _chunker_facts(inputs: Inputs, folder: Path, device: str) -> dict[str, Any]:
     return {
         "chunker": {name: report[name] for name in ("scores", "data")},
         "overlap": check_overlap(inputs.corpora(), trees.train, converted, conll.train),
-        "shares": matching_shares(trees, load_chunker(folder, device)),
+        "shares": matching_shares(inputs.tasks["parsing"], load_chunker(folder, device)),
     }
 
 

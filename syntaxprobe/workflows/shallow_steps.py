@@ -25,14 +25,14 @@ from .shallow_inputs import Inputs
 from .task_runs import TaskRun, baseline_cell
 from .task_table import TASKS
 
-# %% ../../nbs/workflows/shallow_steps.ipynb #3c4236fc
+# %% ../../nbs/workflows/shallow_steps.ipynb #5817b4a7
 def prepare_chunker(inputs: Inputs, folder: Path, device: str) -> None:
     "Train the chunker in `folder`, unless it is there."
     if not (folder / "report.json").exists():
         train_chunker(
             folder,
             inputs.probe_corpora["chunking"],
-            trees=inputs.tasks["parsing"],
+            trees=inputs.trees,
             held_out=inputs.held_out(),
             epochs=inputs.scale.chunker_epochs,
             device=device,
@@ -79,9 +79,9 @@ def prepare_encoders(inputs: Inputs, folder: Path, chunker: Path, device: str, c
         for summary in spread(run, stage, client):
             announce(summary)
 
-# %% ../../nbs/workflows/shallow_steps.ipynb #dc48bfbb
-_TABLE_2 = [(None, False), (None, True), (ELMO, False), (ELMO, True), (MSYNC, False)]
-_TABLE_4 = [(END_TO_END, False), (FROZEN, False)]
+# %% ../../nbs/workflows/shallow_steps.ipynb #8c4eb0a3
+_OF_EVERY_TASK = [(None, False), (None, True), (ELMO, False), (ELMO, True), (MSYNC, False)]
+_OTHER_SCHEMES = [(END_TO_END, False), (FROZEN, False)]
 
 
 def downstream_jobs(seeds: tuple[int, int]) -> list[tuple[str, str | None, bool, int]]:
@@ -89,7 +89,7 @@ def downstream_jobs(seeds: tuple[int, int]) -> list[tuple[str, str | None, bool,
     return [
         (task, encoder, has_chunks, seed)
         for task in TASKS
-        for encoder, has_chunks in _TABLE_2 + _TABLE_4 * (task == "fine-ner")
+        for encoder, has_chunks in _OF_EVERY_TASK + _OTHER_SCHEMES * (task == "fine-ner")
         for seed in range(seeds[0] if task in ("ner", "sentiment") else seeds[1])
     ]
 

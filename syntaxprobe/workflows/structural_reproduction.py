@@ -43,7 +43,7 @@ from syntaxprobe.workflows.structural_runs import (
     run_experiments,
 )
 
-# %% ../../nbs/workflows/structural_reproduction.ipynb #404fce4b
+# %% ../../nbs/workflows/structural_reproduction.ipynb #8fd712f5
 _FORMAT_VERSION = 1
 _SIMPLE, _MEDIUM, _COMPLEX, _LONG = range(4)
 _EXAMPLE_IDS = ["sample-test-004", "sample-test-012", "sample-test-005", "sample-test-024"]
@@ -139,6 +139,7 @@ def load_structural(folder: Path) -> Reproduction:
 
 def reproduce_structural(
     treebank: Treebank | PathLike | None,
+    data: PathLike | None,
     elmo: Any,
     max_train: int | None,
     out: PathLike | None,
@@ -146,7 +147,7 @@ def reproduce_structural(
     client: Any,
 ) -> Reproduction:
     "Run every sweep that is not done yet, and write the table and figures."
-    corpus, folder = choose_treebank(treebank), make_folder(out) if out else None
+    corpus, folder = choose_treebank(treebank, data), make_folder(out) if out else None
     statement = corpus_statement(corpus if max_train is None else corpus.subsample(max_train))
     announce(statement)
     by_id = {sentence.id: sentence for sentence in load_treebank("sample").test}

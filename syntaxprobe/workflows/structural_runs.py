@@ -25,17 +25,17 @@ from ..experiments.results import Results
 from ..experiments.sweeps import sweep
 from ..probes.structural import PROBES
 
-# %% ../../nbs/workflows/structural_runs.ipynb #b949741b
+# %% ../../nbs/workflows/structural_runs.ipynb #2126267c
 _PENN_SIZES = [39_832, 1_700, 2_416]
 
 
-def choose_treebank(treebank: Treebank | PathLike | None) -> Treebank:
+def choose_treebank(treebank: Treebank | PathLike | None, data: PathLike | None = None) -> Treebank:
     "The treebank given, or else the one at `SYNTAXPROBE_PTB`, or else EWT."
     if isinstance(treebank, Treebank):
         return treebank
     source = treebank or os.environ.get("SYNTAXPROBE_PTB") or "ud:en_ewt"
     try:
-        return load_treebank(source)
+        return load_treebank(source, data=data)
     except InputError as error:
         if any(Path(source).expanduser().rglob("*.mrg")):
             raise InputError(

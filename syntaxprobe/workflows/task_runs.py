@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['describe_splits', 'pos_tagger', 'TaskRun', 'baseline_cell']
 
-# %% ../../nbs/workflows/task_runs.ipynb #c098db87
+# %% ../../nbs/workflows/task_runs.ipynb #40ee9789
 import inspect
 import time
 from collections.abc import Iterable, Mapping
@@ -27,6 +27,7 @@ from ..encoders.protocol import Encoder
 from ..experiments.cells import Cell, finished_cell, save_cell, with_intervals
 from ..experiments.folders import cells_folder
 from ..experiments.records import describe_run
+from ..experiments.scorings import SCORED
 from ..metrics.pooling import pool
 from ..tasks.layers import describe_encoder, embed_layers
 from ..tasks.tagger import Tagger, read_tagger
@@ -34,9 +35,8 @@ from .task_presets import PHRASES, POS_TAGGERS, model_options
 from .task_table import TASKS, find_task
 from .trained_models import TrainedModel, predict_features
 
-# %% ../../nbs/workflows/task_runs.ipynb #5825e77d
+# %% ../../nbs/workflows/task_runs.ipynb #8171db73
 _METHOD = 1  # Raise this with any change that alters a trained task model or a score.
-_SCORED = ("dev", "test")
 
 
 def _as_json(sentence: Any) -> Any:
@@ -79,7 +79,7 @@ def pos_tagger(corpus: Splits[Tree], preset: str, device: str = "auto") -> Tagge
         checkpoint.unlink()
         return tagger
 
-# %% ../../nbs/workflows/task_runs.ipynb #3e5e13c2
+# %% ../../nbs/workflows/task_runs.ipynb #6febe82f
 class TaskRun:
     "A model that is yet to be trained. Its arguments are checked when it is made."
 
@@ -157,8 +157,8 @@ class TaskRun:
 
     def _train_cell(self, key: str, checkpoint: Path) -> Cell:
         start, trained = time.process_time(), self.fit(checkpoint)
-        scores = {split: trained.score_sentences(self.corpus.splits[split]) for split in _SCORED}
-        values = {split: pool(TASKS[self.task].metrics, scores[split]) for split in _SCORED}
+        scores = {split: trained.score_sentences(self.corpus.splits[split]) for split in SCORED}
+        values = {split: pool(TASKS[self.task].metrics, scores[split]) for split in SCORED}
         labels = _labels(self.task, self.name, self.corpus) | {
             "layer": None,  # A mix of them
             "seed": self.model.seed,
@@ -171,11 +171,11 @@ class TaskRun:
 def baseline_cell(task: str, corpus: Splits[Any]) -> Cell:
     "The scores of a task's trivial baseline."
     row, record, scores = find_task(task), describe_splits(corpus), {}
-    for split in _SCORED:
+    for split in SCORED:
         text = [sentence.words for sentence in corpus.splits[split]]
         answers = map(row.as_example, text, row.baseline(corpus.train, text))
-        scores[split] = row.count(corpus.splits[split], list(answers))
-    values = {split: pool(row.metrics, scores[split]) for split in _SCORED}
+        scores[split] = row.score_sentences(corpus.splits[split], list(answers))
+    values = {split: pool(row.metrics, scores[split]) for split in SCORED}
     labels = _labels(task, row.baseline_name, corpus)
     cell = Cell(fingerprint(_METHOD, labels, record), labels, values, record, scores)
     return with_intervals(cell, corpus)

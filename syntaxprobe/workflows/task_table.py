@@ -55,7 +55,7 @@ def _per_word(train: Sequence[TaggedSentence], text: list[list[str]]) -> list[li
 def _majority(train: Sequence[LabelledSentence], text: list[list[str]]) -> list[str]:
     return [Counter(sentence.label for sentence in train).most_common(1)[0][0]] * len(text)
 
-# %% ../../nbs/workflows/task_table.ipynb #b4c5e288
+# %% ../../nbs/workflows/task_table.ipynb #b9c816ee
 class Task(NamedTuple):
     "A row of `TASKS`."
 
@@ -66,7 +66,7 @@ class Task(NamedTuple):
     paper_corpus: str
     metrics: tuple[str, ...]
     as_example: Callable[[list[str], Any], Any]  # From words and the model's answer
-    count: Callable[[Sequence[Any], Sequence[Any]], SentenceScores]
+    score_sentences: Callable[[Sequence[Any], Sequence[Any]], SentenceScores]
     baseline_name: str
     baseline: Callable[[Sequence[Any], list[list[str]]], list[Any]]  # Answers as the model does
 

@@ -21,7 +21,7 @@ from .task_runs import TaskRun, describe_splits
 from .task_table import find_task
 from .trained_models import MODEL_INDEX, TrainedModel, load_model, read_index
 
-# %% ../../nbs/workflows/task_training.ipynb #48864c90
+# %% ../../nbs/workflows/task_training.ipynb #6d98d5d0
 def _scored(trained: TrainedModel, corpus: Splits[Any]) -> TrainedModel:
     trained.scores = {split: trained.evaluate(corpus.splits[split]) for split in ("dev", "test")}
     return trained
@@ -50,7 +50,7 @@ def train_model(
 ) -> TrainedModel:
     "Train one of the paper's four downstream models, and score it on dev and test."
     splits = find_task(task).load(corpus, data)
-    chunker = None if chunks is False else choose_chunker(None if chunks is True else chunks)
+    chunker = choose_chunker(None if chunks is True else chunks) if chunks else None
     loaded = None if encoder is None else load_encoder(encoder, device=device)
     settings: dict[str, Any] = {
         "preset": preset,

@@ -53,7 +53,7 @@ def predict_features(taggers: Mapping[str, Tagger], sentences: Iterable[Any]) ->
     text = [getattr(sentence, "words", sentence) for sentence in sentences]
     return {name: _tag(name, tagger, text) for name, tagger in taggers.items()}
 
-# %% ../../nbs/workflows/trained_models.ipynb #793845c4
+# %% ../../nbs/workflows/trained_models.ipynb #0ee68067
 _FORMAT_VERSION = 1
 MODEL_INDEX = "model.json"
 
@@ -90,7 +90,7 @@ class TrainedModel:
         gold, wanted = list(sentences), self.model.example_type
         if not gold or not all(isinstance(sentence, wanted) for sentence in gold):
             raise InputError(f"expected a list of `{wanted.__name__}`, such as a corpus's `test`")
-        return TASKS[self.task].count(gold, self._annotate(gold, cache=True))
+        return TASKS[self.task].score_sentences(gold, self._annotate(gold, cache=True))
 
     def _annotate(self, sentences: Sequence[Any], cache: bool) -> list[Any]:
         text = [sentence.words for sentence in sentences]
