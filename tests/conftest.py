@@ -29,6 +29,11 @@ settings.register_profile(
 settings.load_profile("seeded")
 
 
+def pytest_make_parametrize_id(val, argname):
+    """Archives hold the time of their making, and parallel workers must agree on tests' names."""
+    return argname if isinstance(val, bytes) else None
+
+
 @pytest.fixture(scope="session")
 def require():
     """Skip a test for want of something, or fail it where SYNTAXPROBE_NO_SKIPS is set."""
