@@ -139,7 +139,8 @@ def test_msync_is_the_papers_equations_taken_word_by_word(sentence):
 def test_the_paper_preset_has_the_papers_dimensions():
     labels = ["O", *"abcdefghijk"]
     with torch.device("meta"):
-        model, variant = (build_model(k, PRESETS["paper"].sizes, labels) for k in MODELS[1:])
+        sizes = PRESETS["paper"].sizes
+        model, variant = (build_model(kind, sizes, labels) for kind in ("msync", "msync-b"))
     assert model.f_proj.weight.shape == variant.f_proj.weight.shape == (512, 1024 + 128)
     assert model.u_proj.weight.shape == (512, 1024) and model.embed.weight.shape == (12, 128)
     assert [len(stack.blocks) for stack in (*model.e_seq.stacks, *model.e_syn)] == [6, 6, 2, 2]
