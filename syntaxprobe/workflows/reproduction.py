@@ -48,6 +48,8 @@ def reproduce(
 def load_reproduction(source: PathLike) -> Any:
     "Open a folder that `reproduce` wrote, or, given a paper's name, the run that we ship."
     folder = DATA_FOLDER / source if source in _PAPERS else Path(source).expanduser()
+    if not folder.is_dir():
+        raise InputError(f"{source} is neither a folder nor one of {', '.join(_PAPERS)}")
     if (folder / INDEX).exists():
         return load_shallow(folder)
     if (folder / "started.json").exists():
