@@ -81,3 +81,13 @@ def test_a_stored_run_opens():
     assert run.statement.startswith("Preset tiny")
     assert run.table(4).loc["mSynC, end-to-end"].tolist() == ["3.6 ± 1.76", "86.89 ± 0.04"]
     assert len(run.differences()) == 32 and run.facts["overlap"]["sst"]["test"] == 100
+
+
+def test_the_notebook_names_the_differences_that_exceed_the_noise(paper):
+    """Its prose is about the shipped run, so another run needs other prose."""
+    verdicts = paper.differences()["exceeds the noise"]
+    assert [row[:2] for row in verdicts[verdicts == "yes"].index] == [
+        ("Table 3", "ewt-pos (Accuracy)"),
+        ("Table 3", "chunking (F1)"),
+        ("Chunk probe", "chunking (F1)"),
+    ]
