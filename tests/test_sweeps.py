@@ -182,11 +182,12 @@ def test_the_probe_command(command, tiny_bert, tmp_path):
     assert done.returncode == 0 and "LINEAR" in done.stdout and "has no dev split" in done.stdout
     table = pd.read_csv(tmp_path / "results.csv")
     assert set(table["splits"]) == {"seeded"} and set(table["layer"].dropna()) == {1, 2}
-    best = table.loc[
-        table.query("split == 'dev' and metric == 'uuas' and layer > 0").value.idxmax()
-    ]
+    dev = table.query("split == 'dev' and probe == 'distance' and layer > 0")
+    scores = dev.pivot(index=["layer", "rank"], columns="metric", values="value")
+    # So few edges can tie in UUAS, and DSpr then decides.
+    best = max(scores.index, key=lambda row: tuple(scores.loc[row, ["uuas", "dspr"]]))
     probe = sp.load_probe(tmp_path / "best-distance.safetensors")
-    assert (probe.source_.layer, probe.rank) == (best["layer"], best["rank"])
+    assert (probe.source_.layer, probe.rank) == best
     assert (tmp_path / "layers.png").read_bytes().startswith(b"\x89PNG")
     assert len(sp.load_results(tmp_path).table) == len(table)
 
