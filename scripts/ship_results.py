@@ -14,11 +14,11 @@ from shipping import in_place_of
 
 import syntaxprobe as sp
 from syntaxprobe.experiments.cells import Cell
-from syntaxprobe.experiments.shipped import SHIPPED_FOLDER, SHIPPED_MODEL, SHIPPED_RANK
+from syntaxprobe.experiments.shipped import SHIPPED_FOLDER, SHIPPED_RANKS
 
 
 def slim(cell: Cell) -> Cell:
-    if (cell.labels["model"], cell.labels.get("rank")) != (SHIPPED_MODEL, SHIPPED_RANK):
+    if (cell.labels["model"], cell.labels.get("rank")) not in SHIPPED_RANKS.items():
         return replace(cell, scores={}, probe=None)
     probe = copy(cell.probe)
     probe.matrix_ = probe.matrix_.astype(np.float16)

@@ -22,6 +22,7 @@ from ..encoders.baselines import BASELINES, BaselineEncoder
 from ..encoders.protocol import Encoder
 from ..experiments.filling import load_for
 from ..experiments.results import Results
+from ..experiments.shipped import SHIPPED_RANKS
 from ..experiments.sweeps import sweep
 from ..probes.structural import PROBES
 
@@ -104,6 +105,8 @@ def _run_family(
     # BERT-base gets every rank at every layer, which is cheap, for the layer-by-rank view.
     ranked = "all" if family == "BERT-base" else max(layers.values())
     yield run(encoder, layers=ranked, ranks=RANKS), None
+    if shipped := SHIPPED_RANKS.get(MODELS.get(family, family)):
+        yield run(encoder, ranks=shipped), None
     if (best := curve.cell("distance").labels["layer"]) not in layers.values():
         layers["best on dev"] = best
     for name, layer in layers.items():
