@@ -21,8 +21,8 @@ import torch
 import syntaxprobe as sp
 from benchmarks.common import peak_bytes
 from syntaxprobe.chunking.chunker import load_chunker
-from syntaxprobe.corpora.running import stream_sentences
-from syntaxprobe.workflows.chunker_training import middle_layers
+from syntaxprobe.chunking.training import middle_layers
+from syntaxprobe.corpora.formats.running_text import stream_sentences
 
 SENTENCES, FEW = 2000, 300
 STREAMED = (10_000, 50_000)  # Sentences

@@ -12,37 +12,12 @@ import multiprocessing
 import resource
 from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
-from typing import Any
 
-import syntaxprobe as sp
 from benchmarks.common import DATA, peak_bytes
-from syntaxprobe.experiments.cells import Cell
-from syntaxprobe.workflows.shallow_tables import probe_table
-from syntaxprobe.workflows.task_runs import TaskRun, baseline_cell
-from syntaxprobe.workflows.task_table import TASKS
-
-BERT, LAYERS = "google-bert/bert-base-cased", [3, 6, 9, 12]
-# In place of those of the preset `small`
-OPTIONS: dict[str, dict[str, Any]] = {
-    "ner": {
-        **{"words": 0, "characters": 64, "hidden": 100, "dropout": 0.5},
-        **{"epochs": 10, "rate": 0.004, "span_bonus": 1.5},
-    },
-    "parsing": {"hidden": 100, "epochs": 5, "rate": 0.005},
-    "sentiment": {
-        **{"words": 0, "hidden": 64, "maxout": 128, "dropout": 0.3},
-        **{"epochs": 5, "rate": 0.002},
-    },
-}
-
-
-def probes_over_bert(data: Path | None) -> sp.Results:
-    return sp.sweep(BERT, tasks="all", data=data, layers=LAYERS)
-
-
-def task_over_bert(task: str, data: Path | None) -> Cell:
-    corpus = TASKS[task].load(None, data)
-    return TaskRun(task, corpus, sp.load_encoder(BERT), LAYERS, options=OPTIONS[task]).cell()
+from syntaxprobe.experiments.task_runs import baseline_cell
+from syntaxprobe.papers.shallow.tables import probe_table
+from syntaxprobe.tasks.catalogue import TASKS
+from testkit.over_bert import BERT, OPTIONS, probes_over_bert, task_over_bert
 
 
 def task_row(task: str, data: Path | None) -> str:

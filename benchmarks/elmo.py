@@ -16,7 +16,7 @@ import numpy as np
 import torch
 
 import syntaxprobe as sp
-from tests.random_elmo import PUBLISHED_SIZES, write_random_elmo
+from testkit.random_elmo import PUBLISHED_SIZES, write_random_elmo
 
 BATCH_SIZES = (32, 64)
 STATEFUL_SENTENCES = 20

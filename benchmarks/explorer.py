@@ -15,9 +15,9 @@ from collections.abc import Callable
 from functools import partial
 
 import syntaxprobe as sp
-from syntaxprobe.experiments.shipped import SHIPPED_MODEL
-from syntaxprobe.viz.explorer import Explorer
-from syntaxprobe.viz.figures import render
+from syntaxprobe.drawing.figures import render
+from syntaxprobe.results.shipped import SHIPPED_MODEL
+from syntaxprobe.viz.explorer.widget import Explorer
 
 LAYERS = range(13)
 

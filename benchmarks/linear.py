@@ -17,8 +17,8 @@ import torch
 import syntaxprobe as sp
 from benchmarks.common import add_treebank
 from syntaxprobe.metrics.pooling import REPORTED, pool
+from syntaxprobe.probes.baselines import LookupBaseline
 from syntaxprobe.probes.controls import conditional_scores, control_labels, online_code
-from syntaxprobe.probes.lookup import LookupBaseline
 
 BERT, GPT2, LAYER = "google-bert/bert-base-cased", "openai-community/gpt2", 7
 

@@ -14,19 +14,17 @@ import torch
 from torch import Tensor
 
 from benchmarks.common import local_copy
-from syntaxprobe.corpora.datasets import wikitext_files
-from syntaxprobe.encoders.elmo_files import WORD_LENGTH
-from syntaxprobe.encoders.elmo_model import pad_spellings, spell
+from syntaxprobe.corpora.datasets.english import wikitext_files
+from syntaxprobe.encoders.elmo.files import WORD_LENGTH
+from syntaxprobe.encoders.elmo.network import pad_spellings, spell
 from syntaxprobe.msync.batches import MARKERS, Batch, Rectangle, lay_out
 from syntaxprobe.msync.feeds import LONGEST, Feed
-from syntaxprobe.msync.learner import Learner
+from syntaxprobe.msync.learner import Learner, Softmax
 from syntaxprobe.msync.models import ElmoTransformer, States, pick
 from syntaxprobe.msync.presets import PRESETS
-from syntaxprobe.msync.softmax import Softmax
 from syntaxprobe.msync.texts import Text, Vocabulary
-from syntaxprobe.training.loop import train
+from syntaxprobe.training.loop import Noam, train
 from syntaxprobe.training.processes import Process
-from syntaxprobe.training.schedules import Noam
 
 PRESET = PRESETS["small"]
 

@@ -25,9 +25,9 @@ import syntaxprobe as sp
 from benchmarks.common import add_treebank, peak_bytes
 from syntaxprobe.core.devices import linear
 from syntaxprobe.corpora.punctuation import find_punctuation
-from syntaxprobe.encoders.hub import load_model
-from syntaxprobe.experiments.cells import with_intervals
-from tests import twins
+from syntaxprobe.encoders.huggingface.hub import load_model
+from syntaxprobe.results.cells import with_intervals
+from testkit import twins
 
 MODEL, LAYER, RANK = "google-bert/bert-base-cased", 7, 128
 FLOP_PER_PIECE = 170e6

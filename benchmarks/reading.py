@@ -9,9 +9,9 @@ from seqeval.metrics import f1_score
 
 import syntaxprobe as sp
 from benchmarks.common import local_copy
-from syntaxprobe.corpora.bracketed import parse_brackets
-from syntaxprobe.corpora.datasets import load_conll2000, load_penn_trees, wikitext_files
-from syntaxprobe.corpora.running import stream_sentences
+from syntaxprobe.corpora.datasets.english import load_conll2000, load_penn_trees, wikitext_files
+from syntaxprobe.corpora.formats.bracketed import parse_brackets
+from syntaxprobe.corpora.formats.running_text import stream_sentences
 
 
 def report(name: str, work: Callable[[], object]) -> None:

@@ -13,8 +13,8 @@ import numpy as np
 from shipping import in_place_of
 
 import syntaxprobe as sp
-from syntaxprobe.experiments.cells import Cell
-from syntaxprobe.experiments.shipped import SHIPPED_FOLDER, SHIPPED_RANKS
+from syntaxprobe.results.cells import Cell
+from syntaxprobe.results.shipped import SHIPPED_FOLDER, SHIPPED_RANKS
 
 
 def slim(cell: Cell) -> Cell:

@@ -15,64 +15,64 @@ _MODULES = {
     "DistanceProbe": "probes.structural",
     "Encoder": "encoders.protocol",
     "InputError": "core.errors",
-    "LabelledSentence": "corpora.labelled",
+    "LabelledSentence": "corpora.formats.labelled",
     "LinearBaseline": "probes.baselines",
     "LinearProbe": "probes.linear",
-    "Parse": "viz.parses",
-    "Parses": "viz.parses",
+    "Parse": "probes.parses",
+    "Parses": "probes.parses",
     "PolarProbe": "probes.polar",
     "ProbeTask": "experiments.probe_tasks",
-    "Results": "experiments.results",
+    "Results": "results.results",
     "Sentence": "corpora.sentences",
     "SpanParser": "tasks.parser",
     "Splits": "corpora.splits",
     "SyntaxprobeWarning": "core.errors",
-    "TaggedSentence": "corpora.tagged",
+    "TaggedSentence": "corpora.formats.tagged",
     "Tagger": "tasks.tagger",
     "Treebank": "corpora.treebanks",
-    "audit": "workflows.audit",
+    "audit": "audits.audit",
     "bracket_scores": "metrics.brackets",
     "breakdown": "experiments.breakdowns",
-    "chunk": "workflows.chunk",
-    "compare": "experiments.comparison",
-    "compare_chunks": "workflows.chunk_question",
+    "chunk": "chunking.chunker",
+    "compare": "results.comparison",
+    "compare_chunks": "experiments.downstream",
     "convert_tags": "corpora.schemes",
-    "explore": "viz.explorer",
+    "explore": "viz.explorer.widget",
     "extract": "experiments.extraction",
     "from_hdf5": "encoders.hdf5",
     "from_vectors": "encoders.arrays",
-    "load_classifier": "experiments.taggers",
-    "load_corpus": "corpora.catalogue",
-    "load_encoder": "experiments.loading",
-    "load_model": "workflows.trained_models",
-    "load_parser": "experiments.taggers",
-    "load_pretraining": "workflows.pretrained_runs",
-    "load_probe": "experiments.stored",
-    "load_reproduction": "workflows.reproduction",
-    "load_results": "experiments.results",
-    "load_tagger": "experiments.taggers",
+    "load_classifier": "tasks.loading",
+    "load_corpus": "corpora.loading",
+    "load_encoder": "encoders.loading",
+    "load_model": "tasks.trained_models",
+    "load_parser": "tasks.loading",
+    "load_pretraining": "msync.curves",
+    "load_probe": "probes.loading",
+    "load_reproduction": "papers.reproduce",
+    "load_results": "results.results",
+    "load_tagger": "tasks.loading",
     "load_treebank": "corpora.treebanks",
-    "parse": "workflows.parse",
+    "parse": "experiments.parsing",
     "plot_arcs": "viz.arcs",
     "plot_breakdown": "viz.breakdowns",
-    "plot_depths": "viz.depths",
-    "plot_distances": "viz.distances",
+    "plot_depths": "viz.values",
+    "plot_distances": "viz.values",
     "plot_edges": "viz.edges",
     "plot_layers": "viz.curves",
     "plot_ranks": "viz.curves",
     "plot_transfer": "viz.transfer",
-    "pretrain": "workflows.pretrain",
-    "read_bracketed": "corpora.bracketed",
-    "read_tagged": "corpora.tagged",
-    "read_treebank": "corpora.conll",
-    "reproduce": "workflows.reproduction",
-    "run_config": "workflows.config_runs",
+    "pretrain": "msync.pretraining",
+    "read_bracketed": "corpora.formats.bracketed",
+    "read_tagged": "corpora.formats.tagged",
+    "read_treebank": "corpora.formats.conll",
+    "reproduce": "papers.reproduce",
+    "run_config": "configs2019.runs",
     "span_f1": "metrics.spans",
     "span_table": "metrics.spans",
     "sweep": "experiments.sweeps",
-    "to_tikz": "viz.tikz",
-    "train_chunker": "workflows.chunker_training",
-    "train_model": "workflows.task_training",
+    "to_tikz": "drawing.tikz",
+    "train_chunker": "chunking.training",
+    "train_model": "experiments.downstream",
     "transfer": "experiments.transfer",
     "tree_to_chunks": "chunking.conversion",
     "write_report": "viz.report",
@@ -80,75 +80,75 @@ _MODULES = {
 __all__ = list(_MODULES)
 
 if TYPE_CHECKING:
+    from .audits.audit import audit as audit
+    from .chunking.chunker import chunk as chunk
     from .chunking.conversion import tree_to_chunks as tree_to_chunks
+    from .chunking.training import train_chunker as train_chunker
+    from .configs2019.runs import run_config as run_config
     from .core.errors import InputError as InputError
     from .core.errors import SyntaxprobeWarning as SyntaxprobeWarning
-    from .corpora.bracketed import read_bracketed as read_bracketed
-    from .corpora.catalogue import load_corpus as load_corpus
-    from .corpora.conll import read_treebank as read_treebank
-    from .corpora.labelled import LabelledSentence as LabelledSentence
+    from .corpora.formats.bracketed import read_bracketed as read_bracketed
+    from .corpora.formats.conll import read_treebank as read_treebank
+    from .corpora.formats.labelled import LabelledSentence as LabelledSentence
+    from .corpora.formats.tagged import TaggedSentence as TaggedSentence
+    from .corpora.formats.tagged import read_tagged as read_tagged
+    from .corpora.loading import load_corpus as load_corpus
     from .corpora.schemes import convert_tags as convert_tags
     from .corpora.sentences import Corpus as Corpus
     from .corpora.sentences import Sentence as Sentence
     from .corpora.splits import Splits as Splits
-    from .corpora.tagged import TaggedSentence as TaggedSentence
-    from .corpora.tagged import read_tagged as read_tagged
     from .corpora.treebanks import Treebank as Treebank
     from .corpora.treebanks import load_treebank as load_treebank
+    from .drawing.tikz import to_tikz as to_tikz
     from .encoders.arrays import from_vectors as from_vectors
     from .encoders.baselines import BaselineEncoder as BaselineEncoder
     from .encoders.hdf5 import from_hdf5 as from_hdf5
+    from .encoders.loading import load_encoder as load_encoder
     from .encoders.protocol import Encoder as Encoder
     from .experiments.breakdowns import breakdown as breakdown
-    from .experiments.comparison import compare as compare
+    from .experiments.downstream import compare_chunks as compare_chunks
+    from .experiments.downstream import train_model as train_model
     from .experiments.extraction import extract as extract
-    from .experiments.loading import load_encoder as load_encoder
+    from .experiments.parsing import parse as parse
     from .experiments.probe_tasks import ProbeTask as ProbeTask
-    from .experiments.results import Results as Results
-    from .experiments.results import load_results as load_results
-    from .experiments.stored import load_probe as load_probe
     from .experiments.sweeps import sweep as sweep
-    from .experiments.taggers import load_classifier as load_classifier
-    from .experiments.taggers import load_parser as load_parser
-    from .experiments.taggers import load_tagger as load_tagger
     from .experiments.transfer import transfer as transfer
     from .metrics.brackets import bracket_scores as bracket_scores
     from .metrics.spans import span_f1 as span_f1
     from .metrics.spans import span_table as span_table
+    from .msync.curves import load_pretraining as load_pretraining
+    from .msync.pretraining import pretrain as pretrain
+    from .papers.reproduce import load_reproduction as load_reproduction
+    from .papers.reproduce import reproduce as reproduce
     from .probes.baselines import LinearBaseline as LinearBaseline
     from .probes.depprobe import DepProbe as DepProbe
     from .probes.linear import LinearProbe as LinearProbe
+    from .probes.loading import load_probe as load_probe
+    from .probes.parses import Parse as Parse
+    from .probes.parses import Parses as Parses
     from .probes.polar import PolarProbe as PolarProbe
     from .probes.structural import DepthProbe as DepthProbe
     from .probes.structural import DistanceProbe as DistanceProbe
+    from .results.comparison import compare as compare
+    from .results.results import Results as Results
+    from .results.results import load_results as load_results
     from .tasks.classifier import Classifier as Classifier
+    from .tasks.loading import load_classifier as load_classifier
+    from .tasks.loading import load_parser as load_parser
+    from .tasks.loading import load_tagger as load_tagger
     from .tasks.parser import SpanParser as SpanParser
     from .tasks.tagger import Tagger as Tagger
+    from .tasks.trained_models import load_model as load_model
     from .viz.arcs import plot_arcs as plot_arcs
     from .viz.breakdowns import plot_breakdown as plot_breakdown
     from .viz.curves import plot_layers as plot_layers
     from .viz.curves import plot_ranks as plot_ranks
-    from .viz.depths import plot_depths as plot_depths
-    from .viz.distances import plot_distances as plot_distances
     from .viz.edges import plot_edges as plot_edges
-    from .viz.explorer import explore as explore
-    from .viz.parses import Parse as Parse
-    from .viz.parses import Parses as Parses
+    from .viz.explorer.widget import explore as explore
     from .viz.report import write_report as write_report
-    from .viz.tikz import to_tikz as to_tikz
     from .viz.transfer import plot_transfer as plot_transfer
-    from .workflows.audit import audit as audit
-    from .workflows.chunk import chunk as chunk
-    from .workflows.chunk_question import compare_chunks as compare_chunks
-    from .workflows.chunker_training import train_chunker as train_chunker
-    from .workflows.config_runs import run_config as run_config
-    from .workflows.parse import parse as parse
-    from .workflows.pretrain import pretrain as pretrain
-    from .workflows.pretrained_runs import load_pretraining as load_pretraining
-    from .workflows.reproduction import load_reproduction as load_reproduction
-    from .workflows.reproduction import reproduce as reproduce
-    from .workflows.task_training import train_model as train_model
-    from .workflows.trained_models import load_model as load_model
+    from .viz.values import plot_depths as plot_depths
+    from .viz.values import plot_distances as plot_distances
 
 
 def __getattr__(name: str) -> Any:

@@ -11,11 +11,11 @@ from types import SimpleNamespace
 
 import pytest
 from hypothesis import HealthCheck, settings
-from tiny_models import tiny_model
 
 import syntaxprobe as sp
+from testkit.paths import ROOT
+from testkit.tiny_models import tiny_model
 
-ROOT = Path(__file__).parent.parent
 SHARED = Path(os.environ.get("SYNTAXPROBE_SHARED", ROOT.parent / "shared"))
 
 settings.register_profile(
@@ -60,6 +60,7 @@ def session_cache(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("SYNTAXPROBE_CACHE", str(folder / "cache"))
         patch.setenv("SYNTAXPROBE_QUIET", "1")
+        patch.setenv("PYTHONPATH", str(ROOT), prepend=os.pathsep)  # For subprocesses
         for name in ("CACHE_GB", "MEMORY", "SCRATCH"):
             patch.delenv(f"SYNTAXPROBE_{name}", raising=False)
         yield

@@ -16,12 +16,13 @@ from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
 import syntaxprobe as sp
+from testkit.paths import ROOT
 
-ROOT = Path(__file__).parent.parent
 PACKAGE = Path(sp.__file__).parent
 FOLDERS = [
-    *("core", "corpora", "metrics", "training", "encoders", "probes"),
-    *("tasks", "chunking", "msync", "results", "experiments", "viz", "workflows", "cli"),
+    *("core", "corpora", "metrics", "drawing", "training", "encoders", "probes"),
+    *("tasks", "chunking", "msync", "results", "cluster", "experiments", "viz"),
+    *("audits", "papers", "configs2019", "cli"),
 ]
 SETTINGS = ConfigParser()
 SETTINGS.read(ROOT / "settings.ini")
@@ -107,8 +108,13 @@ def test_every_way_to_import_is_seen(source, is_allowed):
 def test_a_folder_imports_only_from_those_before_it():
     assert {folder for folder, _ in package_imports().values()} == set(FOLDERS)
     assert {path.name for path in PACKAGE.glob("*.py")} == {"__init__.py", "_modidx.py"}
-    found = {path: out_of_order(names, f) for path, (f, names) in package_imports().items()}
-    assert not {path: names for path, names in found.items() if names}
+    found = {
+        (path.relative_to(PACKAGE).as_posix(), name.split(".")[1])
+        for path, (folder, names) in package_imports().items()
+        for name in out_of_order(names, folder)
+    }
+    # mSynC is an encoder that rests on a chunker, which may rest on an encoder.
+    assert found == {("encoders/loading.py", "msync")}
 
 
 # Dependencies
@@ -149,8 +155,8 @@ def test_installing_on_colab_upgrades_nothing_that_it_rests_on():
 
 
 def test_all_that_the_tests_and_scripts_import_is_declared():
-    folders = ["tests", "scripts", "benchmarks"]
-    paths = [path for folder in folders for path in (ROOT / folder).glob("*.py")]
+    folders = ["tests", "testkit", "scripts", "benchmarks"]
+    paths = [path for folder in folders for path in (ROOT / folder).rglob("*.py")]
     names = {name for path in paths for name in imported_names(path.read_text("utf-8"), "")}
     own = {canonicalize_name(name) for name in (*folders, *(path.stem for path in paths))}
     everything = declared(*(key for key in SETTINGS["DEFAULT"] if key.endswith("requirements")))

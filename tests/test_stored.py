@@ -12,21 +12,21 @@ import numpy as np
 import pandas as pd
 import pytest
 from safetensors import safe_open
-from toy_encoder import CORPUS, ToyEncoder, expected
-from toy_stream import STREAM, RunningCount
-from toy_treebank import toy_treebank
 
 import syntaxprobe as sp
 from syntaxprobe.core.files import load_arrays
+from syntaxprobe.corpora.formats.tagged import write_tagged
 from syntaxprobe.corpora.identity import CorpusIdentity
-from syntaxprobe.corpora.tagged import write_tagged
 from syntaxprobe.encoders.vectors import Source
-from syntaxprobe.experiments.cells import load_cell
-from syntaxprobe.experiments.kinds import CLASSES
 from syntaxprobe.msync import texts
 from syntaxprobe.msync.batches import chunk_labels, number_tags
+from syntaxprobe.probes.kinds import CLASSES
+from syntaxprobe.results.cells import load_cell
+from testkit.paths import STORED
+from testkit.toy_encoder import CORPUS, ToyEncoder, expected
+from testkit.toy_stream import STREAM, RunningCount
+from testkit.toy_treebank import toy_treebank
 
-STORED = Path(__file__).parent / "stored"
 PACKAGE = Path(sp.__file__).parent
 
 

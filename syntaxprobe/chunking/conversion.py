@@ -11,7 +11,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from ..core.errors import InputError
-from ..corpora.bracketed import EMPTY_TAG, MAX_DEPTH, Tree
+from ..corpora.formats.bracketed import EMPTY_TAG, MAX_DEPTH, Tree
 
 # %% ../../nbs/chunking/conversion.ipynb #55941501
 _HEAD_TAGS = {

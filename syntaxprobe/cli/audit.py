@@ -55,12 +55,12 @@ def audit(
     scheduler: SchedulerFlag = None,
 ) -> None:
     "Test a model's best layer against every control, and report. Run it again to resume."
+    from syntaxprobe.audits.audit import AUDIT_FILES
+    from syntaxprobe.cluster.workers import connected
     from syntaxprobe.core.files import make_folder
     from syntaxprobe.core.memory import within_memory
     from syntaxprobe.core.run_folders import in_free_folder
-    from syntaxprobe.core.workers import connected
     from syntaxprobe.experiments.filling import load_for
-    from syntaxprobe.workflows.audit import AUDIT_FILES
 
     if treebank is None:
         raise InputError("give --treebank, such as ud:en_ewt; or sample, for a quick look")

@@ -14,16 +14,12 @@ from typing import Annotated, Any
 from typer import Exit, Option, Typer
 
 from .. import __version__
+from .annotate import chunk, convert, parse, train_chunker
 from .audit import audit
-from .cache import cache
-from .chunk import chunk, train_chunker
-from .convert import convert
-from .extract import extract
-from .parse import parse
+from .cache import cache, extract
+from .papers import reproduce, run
 from .pretrain import pretrain
 from .probe import demo, probe
-from .reproduce import reproduce
-from .run import run
 from .tasks import compare_chunks, predict, train
 from ..core.errors import InputError
 

@@ -55,10 +55,10 @@ def _check_out(
     "Refuse a folder that holds another run than the one that these arguments describe."
     from syntaxprobe.core.files import make_folder
     from syntaxprobe.experiments import plans
-    from syntaxprobe.experiments.outlines import outline_sweep, outline_transfer
-    from syntaxprobe.experiments.results import results_folder
+    from syntaxprobe.experiments.plans import outline_sweep, outline_transfer
     from syntaxprobe.experiments.scorings import Scoring
-    from syntaxprobe.workflows.outputs import SWEEP_FILES, TRANSFER_FILES
+    from syntaxprobe.results.results import results_folder
+    from syntaxprobe.viz.outputs import SWEEP_FILES, TRANSFER_FILES
 
     folder, is_transfer = results_folder(make_folder(out)), "train_on" in options
     if folder.has_run:
@@ -165,12 +165,12 @@ def probe(
     scheduler: SchedulerFlag = None,
 ) -> None:
     "Score how well each layer of a model encodes parse trees, or tags. Run it again to resume."
+    from syntaxprobe.cluster.workers import connected
     from syntaxprobe.core.files import make_folder
     from syntaxprobe.core.memory import within_memory
     from syntaxprobe.core.run_folders import in_free_folder
-    from syntaxprobe.core.workers import connected
     from syntaxprobe.experiments.filling import load_for
-    from syntaxprobe.workflows.outputs import write_outputs
+    from syntaxprobe.viz.outputs import write_outputs
 
     files = given_flags(train=train, dev=dev, test=test)
     scoring = given_flags(metric=metric, positive=positive)

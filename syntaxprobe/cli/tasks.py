@@ -14,6 +14,7 @@ from typing import Annotated, Any
 from typer import Argument, Option
 
 import syntaxprobe as sp
+from .annotate import LayoutFlag, TextArgument, read_sentences, write_pieces
 from syntaxprobe.cli.flags import (
     ColumnFlag,
     DataFlag,
@@ -30,7 +31,6 @@ from syntaxprobe.cli.flags import (
     parse_numbers,
     table_flags,
 )
-from .streams import LayoutFlag, TextArgument, read_sentences, write_pieces
 from ..core.errors import InputError
 
 # %% ../../nbs/cli/tasks.ipynb #8352136c
@@ -51,7 +51,7 @@ EpochsFlag = Annotated[int | None, Option(help="In place of the preset's number.
 
 
 def _corpus(task: str, corpus: str | None, columns: dict[str, Any], **files: Path | None) -> Any:
-    from syntaxprobe.workflows.task_table import find_task
+    from syntaxprobe.tasks.catalogue import find_task
 
     given = given_flags(**files)
     if not (given or columns):
@@ -114,7 +114,7 @@ _BLOCK_SENTENCES = 1000
 
 
 def _written(answer: Any) -> str:
-    from syntaxprobe.corpora.tagged import format_columns
+    from syntaxprobe.corpora.formats.tagged import format_columns
 
     if isinstance(answer, sp.TaggedSentence):
         return format_columns([answer.words, answer.tags])
@@ -170,8 +170,8 @@ def compare_chunks(
     "Do chunk features help a task? Train with and without, for each seed. Run it again to resume."
     from syntaxprobe.core.files import make_folder
     from syntaxprobe.core.run_folders import in_free_folder
-    from syntaxprobe.experiments.results import results_folder
-    from syntaxprobe.workflows.task_outlines import outline_chunk_question
+    from syntaxprobe.experiments.downstream import outline_chunk_question
+    from syntaxprobe.results.results import results_folder
 
     mixed, numbers = parse_layers(layers), [int(n) for n in parse_numbers("--seeds", seeds)]
     source = _corpus(

@@ -12,7 +12,7 @@ from functools import lru_cache
 from typing import Any
 
 from ..core.errors import InputError
-from .bracketed import EMPTY_TAG, Tree
+from .formats.bracketed import EMPTY_TAG, Tree
 from .schemes import Span
 
 # %% ../../nbs/corpora/constituents.ipynb #c62af411

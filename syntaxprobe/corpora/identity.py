@@ -11,11 +11,11 @@ from dataclasses import dataclass, field
 from typing import Any, NamedTuple, Self
 
 from ..core.files import fingerprint
-from .bracketed import Tree
-from .labelled import LabelledSentence
+from .formats.bracketed import Tree
+from .formats.labelled import LabelledSentence
+from .formats.tagged import TaggedSentence
 from .sentences import Corpus, Sentence
 from .splits import SPLITS, Splits
-from .tagged import TaggedSentence
 
 # %% ../../nbs/corpora/identity.ipynb #7d08326a
 Annotated = Tree | TaggedSentence | LabelledSentence

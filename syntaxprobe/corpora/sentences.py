@@ -4,16 +4,19 @@
 
 # %% auto #0
 __all__ = ['MAX_WORDS', 'Sentences', 'find_fault', 'check_words', 'ExtraRow', 'Written', 'Sentence', 'Corpus', 'HasWords',
-           'word_lists']
+           'word_lists', 'tree_depths', 'tree_distances']
 
-# %% ../../nbs/corpora/sentences.ipynb #38fc483c
+# %% ../../nbs/corpora/sentences.ipynb #63266e1c
 import operator
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import KW_ONLY, dataclass, field
 from typing import Any, NamedTuple, Protocol, overload
 
+import numpy as np
+
+from ..core.arrays import map_by_length
 from ..core.errors import InputError
-from ..core.files import fingerprint
+from ..core.files import Array, fingerprint
 
 # %% ../../nbs/corpora/sentences.ipynb #5237bf72
 MAX_WORDS = 2000  # A sentence costs memory in the square of its length.
@@ -161,3 +164,34 @@ def word_lists(sentences: Sentences) -> list[list[str]]:
         s.words if isinstance(s, Sentence) else check_words(getattr(s, "words", s))
         for s in sentences
     ]
+
+# %% ../../nbs/corpora/sentences.ipynb #d993f194
+def _ancestry(heads: Array) -> Array:
+    "$A$ for a stack of trees: shape `(sentences, n)` to `(sentences, n, n)`."
+    ancestry = np.zeros((*heads.shape, heads.shape[1]), dtype=np.float32)
+    sentence, word = np.indices(heads.shape).reshape(2, -1)
+    ancestor = word
+    while len(word):
+        ancestry[sentence, word, ancestor] = 1
+        head = heads[sentence, ancestor]
+        climbs = head > 0
+        sentence, word, ancestor = sentence[climbs], word[climbs], head[climbs] - 1
+    return ancestry
+
+
+def tree_depths(sentences: Sequence[Sentence]) -> list[Array]:
+    "For each sentence, every word's number of edges from the root."
+    return map_by_length(
+        lambda heads: _ancestry(heads).sum(axis=2) - 1, [s.heads for s in sentences]
+    )
+
+
+def tree_distances(sentences: Sequence[Sentence]) -> list[Array]:
+    "For each sentence, the `(n, n)` numbers of edges between its words."
+
+    def distances(heads: Array) -> Array:
+        ancestry = _ancestry(heads)
+        shared, own = ancestry @ ancestry.swapaxes(1, 2), ancestry.sum(axis=2)
+        return np.asarray(own[:, :, None] + own[:, None, :] - 2 * shared)
+
+    return map_by_length(distances, [s.heads for s in sentences])

@@ -22,8 +22,8 @@ from ..core.rows import new_rows
 from ..corpora.sentences import Sentences, word_lists
 from ..corpora.splits import Splits
 from .arrays import ArrayEncoder
+from .hdf5_layouts import Layout, find_layout, open_hdf5
 from .identity import EncoderIdentity
-from .layouts import Layout, find_layout, open_hdf5
 from .protocol import check_layer, spread_sample
 from .vectors import Source, Vectors
 
@@ -154,7 +154,7 @@ def from_hdf5(
     def get_tokenizer() -> Any:
         if not isinstance(tokenizer, str | os.PathLike):
             return tokenizer
-        from syntaxprobe.encoders.hub import load_tokenizer  # Takes seconds to import
+        from syntaxprobe.encoders.huggingface.hub import load_tokenizer  # Takes seconds to import
 
         return load_tokenizer(os.fspath(tokenizer))
 

@@ -17,15 +17,10 @@ import pandas as pd
 from ..core.errors import InputError, check_choice
 from ..core.files import Array, PathLike
 from ..corpora.punctuation import find_punctuation
-from ..corpora.sample import is_from_sample
 from ..corpora.sentences import Corpus, Sentence
-from ..corpora.treebanks import Treebank, load_treebank
-from .cells import Cell
-from .origins import find_encoder, find_treebank
-from .results import Results
-from .tables import condition_columns
+from ..corpora.treebanks import Treebank, is_from_sample, load_treebank
+from .recorded import find_encoder, find_treebank
 from ..metrics.attachment import gold_relations, tree_edges
-from ..metrics.bootstrap import resampling_units, share_intervals
 from syntaxprobe.metrics.breakdowns import (
     GROUPINGS,
     Decisions,
@@ -36,9 +31,12 @@ from syntaxprobe.metrics.breakdowns import (
     word_decisions,
 )
 from ..metrics.decoding import spanning_trees
-from ..metrics.inference import margin_over_seeds
+from ..metrics.intervals import margin_over_seeds, resampling_units, share_intervals
 from ..probes.baselines import LinearBaseline
 from ..probes.labels import word_labels
+from ..results.cells import Cell
+from ..results.results import Results
+from ..results.tables import condition_columns
 
 # %% ../../nbs/experiments/breakdowns.ipynb #01715ee0
 COUNTED_METRICS = {

@@ -10,11 +10,11 @@ import os
 from collections.abc import Iterable
 from typing import Any
 
+from ..cluster.workers import connected
 from ..core.errors import InputError
 from ..core.files import PathLike
 from ..core.memory import within_memory
-from ..core.workers import connected
-from ..corpora.catalogue import load_corpus
+from ..corpora.loading import load_corpus
 from ..corpora.sentences import Sentences, word_lists
 from ..corpora.splits import Splits
 from ..encoders.cache import CachedEncoder

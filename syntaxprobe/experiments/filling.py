@@ -11,16 +11,15 @@ from collections.abc import Iterable
 from contextlib import closing
 from typing import Any, NamedTuple
 
+from ..cluster.workers import spread
 from ..core.errors import InputError
 from ..core.progress import announce, progress_bar
-from ..core.workers import spread
 from ..corpora.sentences import Sentences, word_lists
-from ..encoders.cache import CachedEncoder, Group
-from ..encoders.controls import with_random_weights
+from ..encoders.baselines import with_random_weights
+from ..encoders.cache import CachedEncoder, Group, StreamEncoder
 from ..encoders.identity import EncoderIdentity
+from ..encoders.loading import load_encoder
 from ..encoders.protocol import Encoder
-from ..encoders.streams import StreamEncoder
-from .loading import load_encoder
 
 # %% ../../nbs/experiments/filling.ipynb #2c003c8f
 def load_for(client: Any, model: Any, *, device: str, **options: Any) -> Any:

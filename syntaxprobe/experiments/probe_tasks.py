@@ -13,12 +13,12 @@ from typing import Any
 
 from ..core.errors import InputError, warn
 from ..core.files import PathLike
-from ..corpora.catalogue import load_corpus
+from ..corpora.formats.tagged import NO_TAG, TaggedSentence
+from ..corpora.loading import load_corpus
 from ..corpora.schemes import are_span_tags
 from ..corpora.sentences import Sentence
 from ..corpora.splits import Splits, screened
-from ..corpora.tagged import NO_TAG, TaggedSentence
-from .kinds import KINDS
+from ..probes.kinds import KINDS
 from ..probes.labels import check_task, present, score_labels, word_labels
 
 # %% ../../nbs/experiments/probe_tasks.ipynb #115aa8a2

@@ -13,20 +13,19 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from ..cluster.workers import spread
 from ..core.errors import InputError
 from ..core.files import Array, fingerprint
-from ..core.workers import spread
 from ..encoders.cache import CachedEncoder, cache_key
 from ..encoders.identity import EncoderIdentity
 from ..encoders.protocol import Encoder
-from ..encoders.shards import Shards
-from ..encoders.space import vectors_folder
+from ..encoders.shards import Shards, vectors_folder
 from ..encoders.vectors import Source, Vectors
-from .cells import Cell, finished_cell
 from .filling import fill_cache
 from .records import library_versions
 from .runs import Job, Run
 from .scorings import Scoring
+from ..results.cells import Cell, finished_cell
 
 # %% ../../nbs/experiments/remote.ipynb #c5850018
 class Shelf(NamedTuple):

@@ -17,14 +17,14 @@ from ..encoders.cache import CachedEncoder
 from ..encoders.identity import EncoderIdentity
 from ..encoders.protocol import Encoder
 from ..encoders.vectors import Source, Vectors, as_vectors
-from .cells import Cell, finished_cell, save_cell, with_intervals
-from .kinds import KINDS
 from .records import describe_run
 from .scorings import METHOD, SCORED, Scoring
 from ..metrics.pooling import REPORTED, pool
 from ..metrics.structural import SentenceScores
 from ..probes.controls import conditional_scores, control_labels, online_code
+from ..probes.kinds import KINDS
 from ..probes.linear import LinearProbe
+from ..results.cells import Cell, finished_cell, save_cell, with_intervals
 
 # %% ../../nbs/experiments/runs.ipynb #5bdac5a3
 class Job(NamedTuple):

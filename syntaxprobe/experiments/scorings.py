@@ -14,13 +14,13 @@ from typing import Any
 from ..core.files import fingerprint
 from ..corpora.splits import Splits
 from ..corpora.treebanks import Treebank
-from .cells import Cell, with_intervals
-from .kinds import KINDS
 from .probe_tasks import ProbeTask
 from .records import describe_corpus, describe_task
 from ..metrics.pooling import pool
+from ..probes.baselines import LookupBaseline
+from ..probes.kinds import KINDS
 from ..probes.labels import present, word_labels
-from ..probes.lookup import LookupBaseline
+from ..results.cells import Cell, with_intervals
 
 # %% ../../nbs/experiments/scorings.ipynb #eda3921b
 METHOD = 2  # Raise this with any change that alters a trained probe or a score.

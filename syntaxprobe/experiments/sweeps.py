@@ -11,15 +11,14 @@ from dataclasses import replace
 from itertools import product
 from typing import Any
 
+from ..cluster.workers import connected
 from ..core.errors import InputError, check_choice, warn
 from ..core.files import PathLike, fingerprint
 from ..core.memory import within_memory
 from ..core.progress import progress_bar
-from ..core.workers import connected
 from ..corpora.treebanks import Treebank
-from ..encoders.controls import PositionEncoder, with_random_weights
+from ..encoders.baselines import PositionEncoder, with_random_weights
 from ..encoders.protocol import Encoder, check_layer
-from .cells import Cell
 from syntaxprobe.experiments.plans import (
     Model,
     Study,
@@ -31,10 +30,11 @@ from syntaxprobe.experiments.plans import (
 )
 from .probe_tasks import ProbeTask, choose_tasks
 from .remote import start_run
-from .results import Results
 from .runs import Job
 from .scorings import Scoring
-from .tables import check_tags
+from ..results.cells import Cell
+from ..results.results import Results
+from ..results.tables import check_tags
 
 # %% ../../nbs/experiments/sweeps.ipynb #90362b38
 _FOR_CLASSIFIERS = ("task", "mdl", "conditional")

@@ -10,23 +10,23 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
+from ..cluster.workers import connected
 from ..core.errors import InputError, check_choice
 from ..core.files import PathLike
 from ..core.memory import within_memory
 from ..core.progress import progress_bar
-from ..core.workers import connected
 from ..corpora.sentences import Corpus
 from ..corpora.splits import SPLITS, screened_against
 from ..corpora.treebanks import Treebank
 from ..encoders.protocol import Encoder
-from .cells import Cell
 from .plans import plan_models, plan_probes, plan_treebank, several
 from .remote import start_run
-from .results import Results
 from .runs import Job
 from .scorings import Scoring
-from .selection import with_source_dev
-from .tables import check_tags
+from ..results.cells import Cell
+from ..results.results import Results
+from ..results.selection import with_source_dev
+from ..results.tables import check_tags
 
 # %% ../../nbs/experiments/transfer.ipynb #d7f669f5
 _TRAIN_ON = ("each", "all", "others")

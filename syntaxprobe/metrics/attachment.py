@@ -13,8 +13,7 @@ import numpy as np
 
 from ..core.errors import InputError
 from ..core.files import Array
-from ..corpora.sentences import Sentence
-from ..corpora.trees import tree_distances
+from ..corpora.sentences import Sentence, tree_distances
 from .decoding import spanning_trees
 from .structural import SentenceScores
 

@@ -16,8 +16,7 @@ import numpy as np
 
 from ..core.errors import InputError, check_choice
 from ..core.files import Array
-from ..corpora.sentences import Sentence
-from ..corpora.trees import tree_depths, tree_distances
+from ..corpora.sentences import Sentence, tree_depths, tree_distances
 from .decoding import spanning_trees
 from .structural import score_depths
 

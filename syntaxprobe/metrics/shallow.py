@@ -10,8 +10,8 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 
 from ..core.errors import InputError
-from ..corpora.bracketed import Tree
 from ..corpora.constituents import build_tree, check_trees, constituents, plain_tree
+from ..corpora.formats.bracketed import Tree
 from ..corpora.schemes import Span, to_spans
 from ..corpora.sentences import Sentences, word_lists
 from .brackets import bracket_counts, summarise

@@ -14,8 +14,8 @@ import pandas as pd
 
 from ..core.errors import InputError
 from ..core.files import Array
+from ..corpora.formats.tagged import TaggedSentence
 from ..corpora.schemes import Span, to_spans
-from ..corpora.tagged import TaggedSentence
 
 # %% ../../nbs/metrics/spans.ipynb #f2752ff1
 TagLists = Iterable[Sequence[str] | TaggedSentence]

@@ -22,7 +22,7 @@ from .folders import CHUNKER_FOLDER, Stored, load_model
 from .models import Model, MSynC, build_model, pick
 from ..tasks.tagger import Tagger
 from ..training.batching import batch_by_length
-from ..training.weights import fingerprint_weights
+from ..training.checkpoints import fingerprint_weights
 
 # %% ../../nbs/msync/encoder.ipynb #120d8aa2
 _BATCH_TOKENS = 4096

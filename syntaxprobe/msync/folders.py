@@ -18,7 +18,7 @@ from ..core.errors import InputError, check_choice
 from ..core.files import DATA_FOLDER, PathLike, load_arrays, save_arrays
 from .models import Model, MSynC, build_model
 from .presets import Sizes
-from ..training.weights import set_weights, weights_of
+from ..training.checkpoints import set_weights, weights_of
 
 # %% ../../nbs/msync/folders.ipynb #8c32353f
 _FORMAT_VERSION = 1

@@ -26,8 +26,8 @@ from syntaxprobe.core.files import (
 )
 from ..core.locks import locked
 from ..core.progress import announce, progress_bar
-from ..corpora.running import stream_sentences
-from ..corpora.text import file_digest
+from ..corpora.formats.running_text import stream_sentences
+from ..corpora.formats.text import file_digest
 from .batches import MARKERS, chunk_labels, number_tags
 from ..tasks.tagger import Tagger
 

@@ -17,7 +17,7 @@ from ..core.outputs import save_weights
 from ..encoders.identity import EncoderIdentity
 from ..encoders.vectors import Source, Vectors
 from ..metrics.structural import SentenceScores
-from .fitting import SCHEDULES
+from .structural_fitting import SCHEDULES
 
 # %% ../../nbs/probes/base.ipynb #ffc2f7d8
 def check_rank(rank: object) -> int | str:

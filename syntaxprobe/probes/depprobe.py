@@ -19,10 +19,10 @@ from ..corpora.sentences import Sentence
 from ..encoders.vectors import Source, Vectors, as_vectors
 from ..metrics.attachment import ROOT
 from .base import check_dev, check_origin, check_rank
-from .fitting import project
 from .labelled import Edges, LabelledProbe, relations_to_learn
 from .linear import LinearProbe
 from .structural import DistanceProbe
+from .structural_fitting import project
 
 # %% ../../nbs/probes/depprobe.ipynb #387f32be
 Layers = Iterable[Any] | Mapping[str, Iterable[Any]]

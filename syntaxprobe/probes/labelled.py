@@ -18,9 +18,8 @@ from ..corpora.punctuation import find_punctuation
 from ..corpora.sentences import Corpus, Sentence, word_lists
 from ..encoders.vectors import Vectors, as_vectors, check_lengths
 from ..metrics.attachment import ROOT, LabelledTree, gold_relations, score_attachments
-from ..metrics.decoding import spanning_trees
+from ..metrics.decoding import root_tree, spanning_trees
 from ..metrics.pooling import REPORTED, pool
-from ..metrics.rooting import root_tree
 from ..metrics.structural import SentenceScores
 from .base import Probe
 from .streaming import score_in_parts

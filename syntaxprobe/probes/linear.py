@@ -23,14 +23,6 @@ from ..core.memory import check_working_memory
 from ..encoders.vectors import Vectors, as_vectors
 from ..metrics.pooling import REPORTED, pool
 from ..metrics.structural import SentenceScores
-from syntaxprobe.probes.affine import (
-    Affine,
-    Words,
-    apply_in_blocks,
-    fit_as_published,
-    fit_quickly,
-    tilt_to_best_f1,
-)
 from .base import Probe, check_dev, check_origin
 from .conditioning import conditioning_bytes
 from syntaxprobe.probes.labels import (
@@ -41,6 +33,14 @@ from syntaxprobe.probes.labels import (
     score_labels,
     sentence_sums,
     word_labels,
+)
+from syntaxprobe.probes.linear_fitting import (
+    Affine,
+    Words,
+    apply_in_blocks,
+    fit_as_published,
+    fit_quickly,
+    tilt_to_best_f1,
 )
 from .streaming import on_device
 

@@ -11,15 +11,14 @@ from typing import Any
 
 from ..core.errors import check_width
 from ..core.files import PathLike
-from ..corpora.bracketed import EMPTY_TAG, Tree
 from ..corpora.constituents import NO_TAG, build_tree, constituents
+from ..corpora.formats.bracketed import EMPTY_TAG, Tree
 from ..corpora.schemes import Span
 from ..encoders.protocol import Encoder
 from ..metrics.shallow import parsing_scores
 from .inputs import Features, WordInputs
-from .model import TaskModel, Text
-from .options import check_share
-from .span_network import SpanNetwork, join_chains
+from .model import TaskModel, Text, check_share
+from .parser_network import SpanNetwork, join_chains
 
 # %% ../../nbs/tasks/parser.ipynb #3ed67f54
 _WORD_WIDTH = 100

@@ -14,7 +14,7 @@ import numpy as np
 
 from ..core.errors import InputError
 from ..core.files import Array, PathLike
-from ..corpora.text import open_bytes, stream_lines
+from ..corpora.formats.text import open_bytes, stream_lines
 
 # %% ../../nbs/tasks/vocabulary.ipynb #33df4bb4
 _DIGIT = re.compile(r"\d")

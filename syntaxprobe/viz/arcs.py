@@ -16,10 +16,9 @@ from matplotlib.patches import PathPatch, Polygon
 from matplotlib.path import Path
 
 from ..core.files import Array
-from .dependencies import Tree, comparison_view, label_of
-from .figures import BLUE, GREY, INK, RED
-from .fonts import Lettering
-from syntaxprobe.viz.layout import (
+from ..drawing.figures import BLUE, GREY, HEADING, INK, RED, Sheet
+from ..drawing.fonts import Lettering
+from syntaxprobe.drawing.layout import (
     LABEL_LIFT,
     LABEL_SIZE,
     Arc,
@@ -29,8 +28,7 @@ from syntaxprobe.viz.layout import (
     tallest,
     word_centres,
 )
-from .sheets import HEADING, Sheet
-from .views import ArcView, Edge, Row, Words
+from ..drawing.views import ArcView, Edge, Row, Tree, Words, comparison_view, label_of
 
 # %% ../../nbs/viz/arcs.ipynb #5d98a053
 _DASHES = (0, (3, 1.8))

@@ -17,8 +17,9 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from ..core.errors import InputError, check_choice
+from ..drawing.figures import GREY, as_typed, new_figure, tidy_axes
 from ..experiments.breakdowns import breakdown
-from ..experiments.results import Results
+from ..results.results import Results
 from syntaxprobe.viz.charts import (
     AXIS_LABELS,
     CONTROL_NAMES,
@@ -29,7 +30,6 @@ from syntaxprobe.viz.charts import (
     run_name,
 )
 from .curves import add_legend, add_title, run_style
-from .figures import GREY, as_typed, new_figure, tidy_axes
 
 # %% ../../nbs/viz/breakdowns.ipynb #1780216b
 GROUPING_NAMES = {

@@ -15,18 +15,12 @@ from typing import Any, NamedTuple
 
 import pandas as pd
 
+from ..drawing.views import visible
 from ..encoders.baselines import BASELINES
-from ..experiments.cells import Cell
-from syntaxprobe.experiments.tables import (
-    METRIC_NAMES,
-    PERCENTAGES,
-    choosing_rows,
-    condition_columns,
-    deciders,
-    format_interval,
-)
+from ..metrics.formatting import METRIC_NAMES, PERCENTAGES, format_interval
 from ..metrics.pooling import DEFINITIONS
-from .views import visible
+from ..results.cells import Cell
+from ..results.tables import choosing_rows, condition_columns, deciders
 
 # %% ../../nbs/viz/charts.ipynb #b5ebcc3d
 PROBE_NAMES = {

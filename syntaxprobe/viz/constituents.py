@@ -14,14 +14,13 @@ from matplotlib.collections import LineCollection
 from matplotlib.figure import Figure
 
 from ..core.errors import InputError
-from ..corpora.bracketed import Tree
 from ..corpora.constituents import NO_TAG, plain_tree
+from ..corpora.formats.bracketed import Tree
 from ..corpora.punctuation import unescape
 from ..corpora.schemes import Span, to_spans
-from .figures import GREY, INK, RED
-from .fonts import Lettering
-from .layout import word_centres
-from .sheets import Sheet
+from ..drawing.figures import GREY, INK, RED, Sheet
+from ..drawing.fonts import Lettering
+from ..drawing.layout import word_centres
 
 # %% ../../nbs/viz/constituents.ipynb #4db19ebd
 @dataclass(eq=False)

@@ -18,8 +18,10 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
 from ..core.errors import InputError, check_choice
-from ..experiments.results import Results
-from ..experiments.tables import METRIC_NAMES, condition_columns
+from ..drawing.figures import COLOURS, GREY, MARKERS, as_typed, new_figure, tidy_axes
+from ..metrics.formatting import METRIC_NAMES
+from ..results.results import Results
+from ..results.tables import condition_columns
 from syntaxprobe.viz.charts import (
     AXIS_LABELS,
     PROBE_NAMES,
@@ -31,7 +33,6 @@ from syntaxprobe.viz.charts import (
     scores_caption,
     table_chart,
 )
-from .figures import COLOURS, GREY, MARKERS, as_typed, new_figure, tidy_axes
 
 # %% ../../nbs/viz/curves.ipynb #3a1e1c19
 _DASHES = ("--", ":", "-.", (0, (6, 2, 1, 2, 1, 2)))

@@ -20,15 +20,15 @@ from sklearn.manifold import TSNE  # type: ignore[import-untyped]
 from ..core.errors import InputError, check_choice, check_integer
 from ..core.files import Array
 from ..corpora.sentences import Corpus, Sentence
+from ..drawing.figures import COLOURS, GREY, INK, MARKERS, new_figure
+from ..drawing.fonts import Lettering
+from ..drawing.views import shown_word
 from ..encoders.vectors import Vectors, as_vectors
 from ..metrics.attachment import ROOT, gold_relations
 from ..probes.base import check_origin
 from ..probes.depprobe import two_layers
 from ..probes.labelled import LabelledProbe
 from ..probes.structural import DistanceProbe
-from .figures import COLOURS, GREY, INK, MARKERS, new_figure
-from .fonts import Lettering
-from .views import shown_word
 
 # %% ../../nbs/viz/edges.ipynb #f3d874d0
 def _choose_relations(wanted: int | Sequence[str], counts: Counter[str]) -> list[str]:

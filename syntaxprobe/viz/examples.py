@@ -13,15 +13,20 @@ from typing import Any, NamedTuple
 from ..core.errors import InputError
 from ..core.files import Array
 from ..corpora.punctuation import find_punctuation
-from ..encoders.cache import CachedEncoder
+from syntaxprobe.drawing.views import (
+    GOLD,
+    MAX_DRAWN_WORDS,
+    ArcView,
+    Reference,
+    comparison_view,
+    reference_of,
+)
+from ..encoders.cache import CachedEncoder, StreamEncoder
 from ..encoders.protocol import Encoder
-from ..encoders.streams import StreamEncoder
-from ..experiments.cells import Cell
 from ..probes.labelled import LabelledProbe
 from ..probes.labels import word_labels
-from .dependencies import comparison_view
+from ..results.cells import Cell
 from .labels import LabelRow, label_rows
-from .views import GOLD, MAX_DRAWN_WORDS, ArcView, Reference, reference_of
 
 # %% ../../nbs/viz/examples.ipynb #aee3dd22
 class Reading(NamedTuple):

@@ -15,10 +15,10 @@ from typing import Any
 import ipywidgets as widgets
 from matplotlib.figure import Figure
 
-from .controls import button, live_bundle, row, stretch
-from .figures import render
-from .panes import failure_html, note_html
-from .snapshots import save_new, static_bundle
+from ..drawing.figures import render
+from .explorer.controls import button, live_bundle, row, stretch
+from .explorer.panes import failure_html, note_html
+from .explorer.snapshots import save_new, static_bundle
 
 # %% ../../nbs/viz/gallery.ipynb #4da9f8f2
 class Gallery:

@@ -12,8 +12,8 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.patches import Rectangle
 
+from ..drawing.figures import INK, as_typed
 from .charts import AXIS_LABELS, Scores
-from .figures import INK, as_typed
 
 # %% ../../nbs/viz/grids.ipynb #511bd181
 GRID_COLOURS = "viridis"

@@ -13,11 +13,11 @@ from typing import Any, NamedTuple
 
 from matplotlib.figure import Figure
 
+from ..drawing import figures, markup
+from ..drawing.figures import HEADING, Sheet
+from ..drawing.fonts import Lettering
+from ..drawing.views import GOLD, Reference, shown_word, visible
 from ..probes.labels import score_labels
-from . import figures, markup
-from .fonts import Lettering
-from .sheets import HEADING, Sheet
-from .views import GOLD, Reference, shown_word, visible
 
 # %% ../../nbs/viz/labels.ipynb #9884754b
 class Word(NamedTuple):

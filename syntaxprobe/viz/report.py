@@ -18,29 +18,24 @@ from matplotlib.figure import Figure
 from ..core.errors import InputError
 from ..core.files import DATA_FOLDER, PathLike
 from ..corpora.treebanks import load_treebank
-from ..experiments.cells import Cell
-from ..experiments.origins import find_encoder, find_task_corpus, find_treebank
-from ..experiments.readable import OVERVIEW, readable_tables
-from ..experiments.results import Results
-from ..experiments.selection import by_task
-from syntaxprobe.experiments.tables import (
-    PERCENTAGES,
-    condition_columns,
-    deciders,
-    format_score,
-    has_several_ranks,
-)
+from ..drawing.figures import render
+from ..drawing.svg_arcs import views_html
+from ..drawing.views import MAX_DRAWN_WORDS
+from ..experiments.recorded import find_encoder, find_task_corpus, find_treebank
+from ..metrics.formatting import PERCENTAGES, format_score
 from ..probes.linear import LinearProbe
+from ..results.cells import Cell
+from ..results.printing import OVERVIEW, readable_tables
+from ..results.results import Results
+from ..results.selection import by_task
 from ..results.storage import write_page
+from ..results.tables import condition_columns, deciders, has_several_ranks
 from .charts import probe_names, run_name
 from .curves import plot_layers, plot_ranks
 from .examples import Example, Reading, predictions
-from .figures import render
 from .labels import labels_html
-from .svg_arcs import views_html
 from .svg_values import depths_html, distances_html
 from .transfer import plot_transfer
-from .views import MAX_DRAWN_WORDS
 
 # %% ../../nbs/viz/report.ipynb #59327e3f
 _HEADLINES = {  # By kind: the probe, its first metric, and what that counts

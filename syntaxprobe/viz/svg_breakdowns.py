@@ -9,11 +9,11 @@ __all__ = ['groups_html']
 from collections.abc import Iterator
 from itertools import cycle
 
+from ..drawing.markup import INK, for_page, heading, svg, text, tooltip, turned_text
+from ..drawing.views import shown_word, visible
 from .breakdowns import GROUPING_NAMES, Groups
 from .charts import AXIS_LABELS
-from .markup import INK, for_page, heading, svg, text, tooltip, turned_text
 from .svg_charts import CURVE_COLOURS, SMALL, key_html
-from .views import shown_word, visible
 
 # %% ../../nbs/viz/svg_breakdowns.ipynb #5528b78b
 _LEFT, _TOP, _BOTTOM, _WIDEST = 40, 32, 172, 1040

@@ -16,11 +16,11 @@ from matplotlib import colormaps
 from matplotlib.colors import to_hex
 from matplotlib.ticker import MaxNLocator
 
-from ..experiments.tables import METRIC_NAMES
+from ..drawing.markup import BLUE, INK, RED, heading, svg, text, text_width, tooltip
+from ..drawing.views import visible
+from ..metrics.formatting import METRIC_NAMES
 from .charts import AXIS_LABELS, Chart, Curve, Score, band_note, format_value
 from .grids import GRID_COLOURS, Grid
-from .markup import BLUE, INK, RED, heading, svg, text, text_width, tooltip
-from .views import visible
 
 # %% ../../nbs/viz/svg_charts.ipynb #054d84ad
 CURVE_COLOURS = (BLUE, RED)

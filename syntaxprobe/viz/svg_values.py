@@ -15,9 +15,9 @@ from matplotlib import colormaps
 from matplotlib.colors import to_hex
 
 from ..core.files import Array
-from .figures import HEAT
-from .layout import cell_numbers, heat_scale, scale_ends, word_slant
-from syntaxprobe.viz.markup import (
+from ..drawing.figures import HEAT
+from ..drawing.layout import cell_numbers, heat_scale, scale_ends, word_slant
+from syntaxprobe.drawing.markup import (
     BLUE,
     HEADING,
     INK,
@@ -31,7 +31,7 @@ from syntaxprobe.viz.markup import (
     tooltip,
     turned_text,
 )
-from .views import Panel, Predictions, ValueView, Words, value_view
+from ..drawing.views import Panel, Predictions, ValueView, Words, value_view
 
 # %% ../../nbs/viz/svg_values.ipynb #60256ea8
 def _ticks(low: float, high: float) -> list[float]:

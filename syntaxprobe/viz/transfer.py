@@ -16,11 +16,12 @@ from matplotlib.figure import Figure
 from matplotlib.patches import Rectangle
 
 from ..core.errors import InputError
-from ..experiments.results import Results
-from ..experiments.tables import PERCENTAGES, deciders, format_interval, format_score
+from ..drawing.figures import GREY, INK, as_typed, new_figure
+from ..metrics.formatting import PERCENTAGES, format_interval, format_score
 from ..metrics.pooling import DEFINITIONS
+from ..results.results import Results
+from ..results.tables import deciders
 from .charts import AXIS_LABELS, PROBE_NAMES, scores_caption
-from .figures import GREY, INK, as_typed, new_figure
 
 # %% ../../nbs/viz/transfer.ipynb #b3ca482d
 _ROW_NAMES = {"all": "All together", "others": "All the others"}

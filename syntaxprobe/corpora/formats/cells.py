@@ -17,9 +17,9 @@ from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain, islice
 
 from ...core.errors import InputError
-from ..conll import split_row
+from .conll import split_row
 from .headings import are_headings
-from ..records import decode_json, without_quoting
+from .text import decode_json, without_quoting
 from ..schemes import SPAN_TAG
 
 # %% ../../../nbs/corpora/formats/cells.ipynb #d0b90daa

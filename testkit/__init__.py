@@ -1,0 +1,1 @@
+"""What tests and benchmarks both build on: plain twins, tiny models and made-up inputs."""

@@ -1,0 +1,93 @@
+"""The shipped run of Swayamdipta et al.'s experiments. `make test-paper` runs the pipeline."""
+
+import statistics
+
+import pytest
+
+import syntaxprobe as sp
+from syntaxprobe.papers.shallow.steps import ELMO, MSYNC, downstream_jobs
+from testkit.paths import STORED
+
+METRICS = {"ner": "f1", "fine-ner": "f1", "parsing": "f1", "sentiment": "accuracy"}
+
+
+@pytest.fixture(scope="module")
+def paper():
+    return sp.load_reproduction("shallow-syntax")
+
+
+def scores(results, task, model, split, metric):
+    cells = (c for c in results.cells if (c.labels["probe"], c.labels["model"]) == (task, model))
+    return [cell.values[split][metric] for cell in cells]
+
+
+def test_every_task_model_has_three_seeds_and_beats_the_trivial_baseline(paper):
+    trivial = {c.labels["probe"]: c.values for c in paper.downstream.cells if c.is_baseline}
+    for task, encoder, has_chunks, _ in downstream_jobs((1, 1)):
+        model = (encoder or "no encoder") + " + chunks" * has_chunks
+        for split in ("dev", "test"):
+            found = scores(paper.downstream, task, model, split, METRICS[task])
+            assert len(found) == 3 and min(found) > trivial[task][split][METRICS[task]]
+
+
+def test_the_tables_hold_the_runs_means_and_deviations(paper):
+    for table, row, column, run in [
+        (2, "mSynC", ("Parsing", "ours, ptb-sample"), ("parsing", MSYNC, "test", "f1")),
+        (
+            4,
+            "ELMo-transformer",
+            ("Fine-grained NER", "ours, crossner"),
+            ("fine-ner", ELMO, "dev", "f1"),
+        ),
+    ]:
+        found = [100 * score for score in scores(paper.downstream, *run)]
+        wanted = f"{statistics.mean(found):.1f} ± {statistics.stdev(found):.2f}"
+        assert paper.table(table).loc[row, column] == wanted
+
+
+def test_each_probe_is_reported_at_its_best_layer_on_dev_and_beats_the_majority(paper):
+    table = paper.table(3)["ours"]
+    assert len(table) == 10
+    for model in ("ELMo-transformer", "mSynC"):
+        for majority, text in zip(table["Majority"], table[model]):
+            assert float(text.split()[0]) > (0 if majority == "n/a" else float(majority))
+    dev, test = (scores(paper.probes, "ccg", ELMO, split, "accuracy") for split in ("dev", "test"))
+    best = dev.index(max(dev))
+    assert (
+        table.loc["CCG supertags", "ELMo-transformer"] == f"{100 * test[best]:.1f} (layer {best})"
+    )
+
+
+def test_no_test_sentence_was_a_converted_tree(paper, shared):
+    """Counted again from the corpora, for those whose text is the same newspaper's."""
+    overlap, data = paper.facts["overlap"], shared / "data"
+    assert len(overlap) == 13 and not any(counts["converted"] for counts in overlap.values())
+    trees, conll = (sp.load_corpus(name, data=data) for name in ("ptb-sample", "conll2000"))
+    held_out = {tuple(s.words) for c in (trees, conll) for s in [*c.dev, *c.test]}
+    kept = [tree for tree in trees.train if tuple(tree.words) not in held_out]
+    converted = paper.facts["chunker"]["data"]["converted"]
+    assert converted["sentences"] == len(kept) < len(trees.train)
+    assert converted["words"] == sum(map(len, kept))
+
+
+def test_an_unfinished_run_says_so(tmp_path):
+    (tmp_path / "started.json").write_text('{"preset": "small"}')
+    with pytest.raises(sp.InputError, match="has not finished"):
+        sp.load_reproduction(tmp_path)
+
+
+def test_a_stored_run_opens():
+    run = sp.load_reproduction(STORED / "shallow-syntax-1")
+    assert run.statement.startswith("Preset tiny")
+    assert run.table(4).loc["mSynC, end-to-end"].tolist() == ["3.6 ± 1.76", "86.89 ± 0.04"]
+    assert len(run.differences()) == 32 and run.facts["overlap"]["sst"]["test"] == 100
+
+
+def test_the_notebook_names_the_differences_that_exceed_the_noise(paper):
+    """Its prose is about the shipped run, so another run needs other prose."""
+    verdicts = paper.differences()["exceeds the noise"]
+    assert [row[:2] for row in verdicts[verdicts == "yes"].index] == [
+        ("Table 3", "ewt-pos (Accuracy)"),
+        ("Table 3", "chunking (F1)"),
+        ("Chunk probe", "chunking (F1)"),
+    ]

@@ -1,0 +1,239 @@
+"""The explorer, as its kernel sees it: controls go in, and HTML comes out."""
+
+import base64
+import html
+import json
+from dataclasses import replace
+from pathlib import Path
+from types import SimpleNamespace
+
+import numpy as np
+import pytest
+from matplotlib import rc_context
+
+import syntaxprobe as sp
+from syntaxprobe.drawing.figures import render
+from syntaxprobe.drawing.svg_arcs import arcs_html
+from syntaxprobe.experiments import recorded
+from syntaxprobe.experiments.recorded import find_encoder, find_treebank
+from syntaxprobe.viz.explorer import controls, runs
+from testkit.paths import ROOT
+
+AWKWARD = ["<script>", "$x$", "50%", "a_b"]
+WIDGET_VIEW = "application/vnd.jupyter.widget-view+json"
+
+
+@pytest.fixture(scope="module")
+def treebank(sample):
+    return sp.Treebank(sample.train[:30], sample.dev[:12], sample.test[:8], name="few")
+
+
+@pytest.fixture(scope="module")
+def results(encoder, treebank):
+    options = {"max_train": 20, "punctuation": "keep", "tags": {"step": 5}}
+    return sp.sweep(encoder, treebank, layers=[0, 2], ranks=4, **options)
+
+
+@pytest.fixture(scope="module")
+def loaded(results, tmp_path_factory):
+    results.save(folder := tmp_path_factory.mktemp("results"))
+    return sp.load_results(folder)
+
+
+def scores(explorer):
+    return explorer._scores.value
+
+
+def sentence(explorer):
+    return explorer._sentences.pane.value
+
+
+def test_shipped_scores_open_without_a_model_or_a_download(monkeypatch):
+    def refuse(*arguments, **options):
+        pytest.fail("nothing should be loaded")
+
+    monkeypatch.setattr(runs, "find_encoder", refuse)
+    monkeypatch.setattr(recorded, "load_treebank", refuse)
+    explorer = sp.explore().choose(layer=3, metric="nspr", split="test")
+    table = explorer.results.select(model="google-bert/bert-base-cased").table
+    row = table.query("layer == 3 and rank == 128 and split == 'test'")
+    assert f">{row.set_index('metric')['value']['nspr']:.3f}</b>" in scores(explorer)
+    assert "Layer 12, rank 128: 0." in scores(explorer) and "LINEAR" in scores(explorer)
+    assert "<svg" not in sentence(explorer) and "alert" not in sentence(explorer)
+
+
+def test_the_sentence_follows_the_slider_with_one_pass(results, encoder, treebank, monkeypatch):
+    first, pictures = treebank.dev[0], {}
+    for layer in (0, 2):
+        (distances,) = results.probe("distance", layer).predict(encoder.embed([first], layer))
+        labelled = {f"tiny-bert, layer {layer}, rank 4": distances}
+        pictures[layer] = arcs_html(first, labelled, punctuation="keep")
+    passes, encode = [], type(encoder).encode
+    monkeypatch.setattr(type(encoder), "encode", lambda *a: passes.append(1) or encode(*a))
+    explorer = sp.explore(results)
+    for layer, picture in pictures.items():
+        explorer._first.layer.value = layer
+        assert picture in sentence(explorer)
+    assert len(passes) == 1
+
+    explorer._first.layer.value = 1
+    assert "<svg" not in sentence(explorer) and "no distance probe" in sentence(explorer)
+    assert "not trained yet" in scores(explorer)
+
+
+def test_search_and_sort(results, treebank):
+    explorer = sp.explore(results).choose(layer=2, order="worst")
+    table = results.sentence_scores("distance", 2, split="dev")
+    worst = table.iloc[explorer._sentences.controls.listed.value].astype(int)
+    assert worst["total"] - worst["correct"] == (table["total"] - table["correct"]).max()
+    assert f"{worst['correct']} of {worst['total']} edges correct" in sentence(explorer)
+
+    assert "boathouse" in sentence(explorer.choose(search="BOATHOUSE"))
+    assert "1 of 1 dev sentences" in sentence(explorer)
+    assert "<svg" not in sentence(explorer.choose(search="zebra"))
+    assert "no dev sentence has" in sentence(explorer)
+
+
+def test_training_adds_the_cell_that_a_sweep_would(results, loaded, tiny_bert, treebank, cache):
+    explorer = sp.explore(loaded, treebank=treebank, encoders=tiny_bert).choose(layer=1, rank=2)
+    explorer._train_button.click()
+    assert explorer._progress.value == explorer._progress.max == 2
+    assert "not trained yet" not in scores(explorer)
+    assert explorer._train_button.layout.visibility == "hidden"
+
+    options = {"max_train": 20, "punctuation": "keep", "tags": {"step": 5}}
+    wanted = results + sp.sweep(tiny_bert, treebank, layers=1, ranks=2, **options)
+    assert explorer.results.table.equals(wanted.table)
+    assert len(loaded.cells) == len(results.cells)
+
+
+def test_training_beside_an_earlier_release_starts_a_curve_of_its_own(results, encoder, treebank):
+    old = sp.Results(
+        replace(cell, key=f"old-{cell.key}", record=cell.record | {"method_version": 1})
+        for cell in results.cells
+    )
+    explorer = sp.explore(old, treebank=treebank, encoders=[encoder]).choose(layer=1, rank=2)
+    explorer._train_button.click()
+    [(run, layer, rank)] = explorer._selection.picks
+    assert (run.name, layer, rank) == ("tiny-bert, method_version 2", 1, 2)
+    assert set(run.cells) == {("distance", 1, 2, 0), ("depth", 1, 2, 0)}
+    assert len(explorer.results.cells) == len(old.cells) + 2
+    assert explorer._train_button.layout.visibility == "hidden"
+
+
+def test_scores_without_probes_can_be_trained_again(results, encoder, treebank, tmp_path):
+    results.save(tmp_path, table_only=True)
+    explorer = sp.explore(tmp_path, treebank=treebank, encoders=[encoder]).choose(view="depths")
+    assert "no depth probe" in sentence(explorer)
+    explorer._train_button.click()
+    assert "<svg" in sentence(explorer) and len(explorer.results.cells) == len(results.cells)
+
+
+def test_two_models_side_by_side(results, encoder, treebank):
+    decay = sp.BaselineEncoder("DECAY0", encoder)
+    options = {"max_train": 20, "punctuation": "keep", "tags": {"step": 5}}
+    explorer = sp.explore(results + sp.sweep(decay, treebank, ranks=4, **options))
+    assert list(explorer._selection.levels) == ["LINEAR", f"{decay.name}, rank 4"]
+    explorer.choose(layer=2, compare=decay.name)
+    assert scores(explorer).count("<polyline") == 4 and scores(explorer).count("Layer × rank") == 2
+    assert "tiny-bert, layer 2" in sentence(explorer)
+    assert f"{decay.name}, layer 0" in sentence(explorer)
+    assert scores(explorer.choose(compare=None)).count("<polyline") == 2
+
+
+def test_loaded_results_say_what_they_lack(loaded, tiny_bert):
+    explorer = sp.explore(loaded).choose(view="arcs")
+    assert "alert" in sentence(explorer) and "encoders=" in sentence(explorer)
+    assert "<svg" in scores(explorer.choose(layer=0))
+
+    explorer = sp.explore(loaded, encoders=tiny_bert).choose(order="worst")
+    assert "sample treebank, not from few" in sentence(explorer)
+    explorer.choose(layer=1)._train_button.click()
+    assert "treebank=" in explorer._status.value and explorer.results is loaded
+
+
+def test_other_weights_and_other_sentences_are_refused(loaded, tiny_bert, treebank):
+    cell, changed = loaded.cell("depth"), sp.load_encoder(tiny_bert)
+    next(changed.transformer.module.parameters()).data += 1
+    with pytest.raises(sp.InputError, match="differs in its weights"):
+        find_encoder(cell, changed)
+    assert find_encoder(cell, sp.load_encoder(tiny_bert, name="other")).name == "tiny-bert"
+    assert find_treebank(cell, replace(treebank, dev=treebank.dev[1:])) is None
+    assert len(find_treebank(cell, treebank).train) == 20
+
+
+def test_a_name_stays_a_name(tiny_bert, treebank):
+    fresh = sp.sweep(tiny_bert, treebank, layers=1, ranks=2, probes="depth")
+    assert fresh.cell("depth").encoder == tiny_bert
+    explorer = sp.explore(fresh).choose(text="It works.")
+    assert "Depths of" in sentence(explorer) and explorer._first.layer.max == 3
+
+
+def test_typed_text_has_no_gold_and_no_arcs_to_punctuation(encoder, treebank):
+    found = sp.sweep(encoder, treebank, layers=1, ranks=2, probes="distance", punctuation="ptb")
+    page = sentence(sp.explore(found).choose(text="Otters don't swim, alas. Do they?"))
+    assert page.count('data-kind="predicted"') == page.count("data-kind") == 4
+    assert "The first of your 2 sentences" in page
+
+
+def test_a_failure_replaces_the_picture(results, monkeypatch):
+    explorer = sp.explore(results).choose(layer=0)
+    assert "300 words" in sentence(explorer.choose(text="word " * 301))
+    assert "<svg" not in sentence(explorer)
+    assert "<svg" in sentence(explorer.choose(text="It works."))
+    with monkeypatch.context() as patch:
+        patch.setattr(runs.Run, "scores", lambda *_, **__: 1 / 0)
+        explorer._first.layer.value = 2
+    for pane in (scores(explorer), sentence(explorer)):
+        assert "ZeroDivisionError" in pane and "<svg" not in pane
+    assert "<svg" in scores(explorer.choose(layer=0))
+
+
+@pytest.mark.parametrize("choice", [{"layer": 9}, {"rank": 3}, {"model": "x"}, {"colour": "red"}])
+def test_bad_choices_are_refused(results, choice):
+    with pytest.raises(sp.InputError, match="must be one of"):
+        sp.explore(results).choose(**choice)
+
+
+def test_words_and_names_appear_as_typed(treebank):
+    name, odd = " ".join(AWKWARD), sp.Sentence(AWKWARD, [0, 1, 1, 3])
+    corpus = replace(treebank, dev=sp.Corpus([odd]) + treebank.dev, name=name)
+    random = np.random.default_rng(0)
+    vectors = [random.normal(size=(len(s), 8)) for c in corpus.splits.values() for s in c]
+    explorer = sp.explore(sp.sweep(sp.from_vectors(vectors, corpus, name=name), corpus, ranks=2))
+    assert html.escape(name) in scores(explorer) and "<script>" not in scores(explorer)
+    for view in ("arcs", "distances", "depths"):
+        page = sentence(explorer.choose(view=view))
+        assert all(f">{html.escape(word)}</text>" in page for word in AWKWARD)
+        assert "<script>" not in page
+    with rc_context({"svg.fonttype": "none"}):  # Mathematics would be set in pieces.
+        drawing = render(explorer.figure("scores"), "svg").decode()
+    assert drawing.count(f">{html.escape(name)}") == 3  # The title, the heat map and the legend
+    assert "<script>" not in explorer._repr_mimebundle_()["text/html"]
+
+
+@pytest.mark.parametrize("view", ["layers", "ranks", "grid", "arcs", "distances", "depths"])
+def test_every_view_saves(results, view, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    explorer = sp.explore(results).choose(text="Otters swim.")
+    explorer._saved_view.value = view
+    explorer._save_button.click()
+    assert Path(f"{view}.pdf").read_bytes().startswith(b"%PDF")
+    explorer._file.value = "figure.docx"
+    explorer._save_button.click()
+    assert "alert" in explorer._saved.value and len(list(tmp_path.iterdir())) == 1
+
+
+def test_the_static_form_stands_beside_the_widget(results, monkeypatch):
+    monkeypatch.setattr(controls, "get_ipython", lambda: SimpleNamespace(kernel=True))
+    bundle = sp.explore(results)._repr_mimebundle_()
+    assert WIDGET_VIEW in bundle and bundle["image/png"] in bundle["text/html"]
+    assert base64.b64decode(bundle["image/png"]).startswith(b"\x89PNG")
+
+
+@pytest.mark.parametrize("name", ["layers", "ranks", "paper"])
+def test_stored_notebooks_show_a_picture_and_no_dead_widget(name):
+    text = (ROOT / "nbs/explore" / f"{name}.ipynb").read_text("utf-8")
+    outputs = [o for cell in json.loads(text)["cells"] for o in cell.get("outputs", [])]
+    assert any({"image/png", "text/html"} <= set(o.get("data", {})) for o in outputs)
+    assert "vnd.jupyter.widget" not in text
