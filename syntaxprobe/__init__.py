@@ -15,7 +15,7 @@ _MODULES = {
     "DistanceProbe": "probes.structural",
     "Encoder": "encoders.protocol",
     "InputError": "core.errors",
-    "LabelledSentence": "corpora.formats.labelled",
+    "LabelledSentence": "corpora.sentences",
     "LinearBaseline": "probes.baselines",
     "LinearProbe": "probes.linear",
     "Parse": "probes.parses",
@@ -27,9 +27,9 @@ _MODULES = {
     "SpanParser": "tasks.parser",
     "Splits": "corpora.splits",
     "SyntaxprobeWarning": "core.errors",
-    "TaggedSentence": "corpora.formats.tagged",
+    "TaggedSentence": "corpora.sentences",
     "Tagger": "tasks.tagger",
-    "Treebank": "corpora.treebanks",
+    "Treebank": "corpora.splits",
     "audit": "audits.audit",
     "bracket_scores": "metrics.brackets",
     "breakdown": "experiments.breakdowns",
@@ -89,15 +89,15 @@ if TYPE_CHECKING:
     from .core.errors import SyntaxprobeWarning as SyntaxprobeWarning
     from .corpora.formats.bracketed import read_bracketed as read_bracketed
     from .corpora.formats.conll import read_treebank as read_treebank
-    from .corpora.formats.labelled import LabelledSentence as LabelledSentence
-    from .corpora.formats.tagged import TaggedSentence as TaggedSentence
     from .corpora.formats.tagged import read_tagged as read_tagged
     from .corpora.loading import load_corpus as load_corpus
     from .corpora.schemes import convert_tags as convert_tags
     from .corpora.sentences import Corpus as Corpus
+    from .corpora.sentences import LabelledSentence as LabelledSentence
     from .corpora.sentences import Sentence as Sentence
+    from .corpora.sentences import TaggedSentence as TaggedSentence
     from .corpora.splits import Splits as Splits
-    from .corpora.treebanks import Treebank as Treebank
+    from .corpora.splits import Treebank as Treebank
     from .corpora.treebanks import load_treebank as load_treebank
     from .drawing.tikz import to_tikz as to_tikz
     from .encoders.arrays import from_vectors as from_vectors

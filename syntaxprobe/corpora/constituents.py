@@ -9,11 +9,10 @@ __all__ = ['TOP', 'NO_TAG', 'category', 'leaves_of', 'phrases', 'constituents', 
 import re
 from collections.abc import Iterable, Sequence
 from functools import lru_cache
-from typing import Any
 
 from ..core.errors import InputError
-from .formats.bracketed import EMPTY_TAG, Tree
 from .schemes import Span
+from .sentences import EMPTY_TAG, Tree
 
 # %% ../../nbs/corpora/constituents.ipynb #c62af411
 @lru_cache(maxsize=4096)
@@ -60,7 +59,7 @@ def constituents(tree: Tree) -> list[Span]:
     return spans if is_covered else [Span(0, length, TOP), *spans]
 
 
-def check_trees(trees: Any) -> list[Tree]:
+def check_trees(trees: object) -> list[Tree]:
     "Return `trees` as a list, if there are any and each has a word."
     given = list(trees) if isinstance(trees, Iterable) else None
     if given is None or not all(isinstance(tree, Tree) and len(tree) for tree in given):

@@ -29,7 +29,7 @@ from .formats.headings import TEXT, WORD, Column, Columns, best_named
 from .formats.labelled import from_tree, labelled_sentences, merge_spellings
 from .formats.running_text import NOT_TEXT
 from .formats.table import Table
-from .formats.tagged import NO_TAG, TaggedSentence, tagged_sentences
+from .formats.tagged import NO_TAG, tagged_sentences
 from syntaxprobe.corpora.formats.text import (
     decode_lines,
     expecting,
@@ -43,6 +43,7 @@ from .formats.titles import NUMBER
 from .formats.treebank_columns import is_treebank
 from .formats.word_columns import has_sentence_ids, list_columns, numbering
 from .schemes import are_span_tags
+from .sentences import TaggedSentence
 from .splits import SPLITS, Splits, complete_splits
 from .treebanks import TREEBANK_FILE, complete_treebank, load_treebank
 

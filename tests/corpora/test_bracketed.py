@@ -11,8 +11,8 @@ from hypothesis import strategies as st
 from nltk import Tree as NltkTree
 
 import syntaxprobe as sp
-from syntaxprobe.corpora.formats.bracketed import MAX_DEPTH, Tree, parse_brackets
-from syntaxprobe.corpora.sentences import MAX_WORDS, word_lists
+from syntaxprobe.corpora.formats.bracketed import MAX_DEPTH, parse_brackets
+from syntaxprobe.corpora.sentences import MAX_WORDS, Tree, word_lists
 
 OTTERS = "(S (NP-SBJ (NNS Otters)) (VP (VBD watched)) (. .))"
 

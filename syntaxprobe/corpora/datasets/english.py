@@ -15,9 +15,10 @@ from ...core.errors import InputError, check_choice
 from ...core.files import PathLike
 from .sources import Dataset, is_named, pick_file
 from ..file_names import penn_split
-from ..formats.bracketed import Tree, parse_bracketed
-from ..formats.tagged import TaggedSentence, parse_tagged
+from ..formats.bracketed import parse_bracketed
+from ..formats.tagged import parse_tagged
 from ..formats.text import is_archive
+from ..sentences import TaggedSentence, Tree
 from ..splits import SPLITS
 
 # %% ../../../nbs/corpora/datasets/english.ipynb #ecfbb60f

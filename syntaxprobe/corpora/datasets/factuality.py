@@ -13,8 +13,9 @@ from statistics import fmean
 from typing import NamedTuple
 
 from ...core.errors import InputError
-from ..formats.tagged import TaggedSentence, tagged_rows
+from ..formats.tagged import tagged_rows
 from ..formats.text import decode_json, decode_rows, decode_text, expecting
+from ..sentences import TaggedSentence
 
 # %% ../../../nbs/corpora/datasets/factuality.ipynb #47e1148a
 _COLUMNS = ("Sentence.ID", "Pred.Token", "Pred.Lemma", "Happened", "Confidence")

@@ -17,10 +17,10 @@ from ...core.files import PathLike
 from .english import number_files, parse_penn_trees
 from .open_corpora import Notes, Tagged, parse_errors, parts_of_speech
 from .sources import Dataset, pick_file
-from ..formats.bracketed import Tree, parse_bracketed
-from ..formats.tagged import TaggedSentence, parse_tagged
+from ..formats.bracketed import parse_bracketed
+from ..formats.tagged import parse_tagged
 from ..formats.text import decode_lines, expecting
-from ..sentences import MAX_WORDS
+from ..sentences import MAX_WORDS, TaggedSentence, Tree
 from ..splits import SPLITS
 
 # %% ../../../nbs/corpora/datasets/licensed.ipynb #3e9b4692

@@ -15,7 +15,6 @@ from pathlib import PurePath
 
 from ...core.errors import InputError
 from ...core.files import DATA_FOLDER, PathLike
-from . import open_corpora as addresses
 from syntaxprobe.corpora.datasets.english import (
     CONLL2000,
     PENN_TREES,
@@ -30,9 +29,10 @@ from syntaxprobe.corpora.datasets.streusle import (
     parse_streusle_json,
     sentence_ids,
 )
-from ..formats.bracketed import Tree, parse_bracketed
-from ..formats.labelled import LabelledSentence, from_tree
-from ..formats.tagged import TaggedSentence, parse_tagged
+from ..formats.bracketed import parse_bracketed
+from ..formats.labelled import from_tree
+from ..formats.tagged import parse_tagged
+from ..sentences import LabelledSentence, TaggedSentence, Tree
 from ..splits import SPLITS
 
 # %% ../../../nbs/corpora/datasets/open_corpora.ipynb #1f8c1478
@@ -108,7 +108,7 @@ def conll2000(data: PathLike | None) -> tuple[Tagged, Notes]:
 
 def penn_sample(data: PathLike | None) -> tuple[dict[str, list[Tree]], Notes]:
     "The trees of NLTK's sample."
-    return parse_penn_trees(addresses.PENN_SAMPLE.gather(data), "ptb-sample"), [
+    return parse_penn_trees(PENN_SAMPLE.gather(data), "ptb-sample"), [
         "NLTK's sample stands in for the Penn Treebank, at under a tenth of its size: files "
         "1 to 159 are train, 160 to 179 dev and 180 to 199 test. It is for non-commercial "
         "use only."
@@ -122,7 +122,7 @@ def parts_of_speech(trees: Mapping[str, list[Tree]], notes: Notes) -> tuple[Tagg
 # %% ../../../nbs/corpora/datasets/open_corpora.ipynb #e2f9f57f
 def wnut17(data: PathLike | None) -> tuple[Tagged, Notes]:
     "Six types of entity, in IOB2."
-    found = pick_splits(addresses.WNUT17.gather(data), r".*{}\..+", "wnut17")
+    found = pick_splits(WNUT17.gather(data), r".*{}\..+", "wnut17")
     return {split: parse_tagged(*file) for split, file in found.items()}, [
         "WNUT-17 stands in for CoNLL-2003. Its entities are rare ones in social media, so its "
         "scores are far lower."
@@ -131,9 +131,9 @@ def wnut17(data: PathLike | None) -> tuple[Tagged, Notes]:
 
 def crossner(data: PathLike | None) -> tuple[Tagged, Notes]:
     "39 types of entity, in IOB2."
-    files = addresses.CROSSNER.gather(data)
+    files = CROSSNER.gather(data)
     splits: Tagged = {split: [] for split in SPLITS}
-    for domain in addresses.CROSSNER_DOMAINS:
+    for domain in CROSSNER_DOMAINS:
         own = {p: content for p, content in files.items() if PurePath(p).parent.name == domain}
         found = pick_splits(own, r"{}\.txt", f"crossner, {domain}")
         train, dev, test = (parse_tagged(*file) for file in found.values())
@@ -157,7 +157,7 @@ def parse_errors(data: bytes, name: str) -> list[TaggedSentence]:
 
 def realec(data: PathLike | None) -> tuple[Tagged, Notes]:
     "Learners' errors."
-    files = addresses.REALEC.gather(data)
+    files = REALEC.gather(data)
     path = pick_file(files, r".+\.tsv", "realec: the file en_realec_dev.tsv")
     sentences = parse_errors(files[path], path)
     dev, test = len(sentences) * 8 // 10, len(sentences) * 9 // 10
@@ -170,7 +170,7 @@ def realec(data: PathLike | None) -> tuple[Tagged, Notes]:
 def pmb(data: PathLike | None, layer: str) -> tuple[Tagged, Notes]:
     "The `ccg` supertags or `semantic` tags of the Parallel Meaning Bank."
     column, original = {"ccg": (4, "CCGbank"), "semantic": (3, "Bjerva et al.'s tags")}[layer]
-    found = pick_splits(addresses.PMB.gather(data), r"{}\.conll", "pmb")
+    found = pick_splits(PMB.gather(data), r"{}\.conll", "pmb")
     splits = {
         split: _respelt(parse_tagged(*file, column), lambda word: re.sub("(?<=.)~(?=.)", " ", word))
         for split, file in found.items()
@@ -187,7 +187,7 @@ def _has(files: Mapping[str, bytes], pattern: str) -> bool:
 
 def streusle(data: PathLike | None, sense: str) -> tuple[Tagged, Notes]:
     "The `role` or `function` of prepositions."
-    files = addresses.STREUSLE.gather(data)
+    files = STREUSLE.gather(data)
     notes = ["STREUSLE's targets are single-word prepositions; sentences with none are left out."]
     if _has(files, r".+train\.conllulex") or not _has(files, r".+\.(sst|json)"):
         found = pick_splits(files, r".+_{}\.conllulex", "streusle")
@@ -210,12 +210,12 @@ def streusle(data: PathLike | None, sense: str) -> tuple[Tagged, Notes]:
 
 def it_happened(data: PathLike | None) -> tuple[Tagged, Notes]:
     "The factuality of predicates, from -3 to 3."
-    files = addresses.IT_HAPPENED.gather(data)
+    files = IT_HAPPENED.gather(data)
     if not _has(files, r".+\.tsv"):
         found = pick_splits(files, r".+{}\.json", "it-happened")
         return {split: parse_factuality_json(*file) for split, file in found.items()}, []
     path = pick_file(files, r".+\.tsv", "it-happened: the file of judgements")
-    treebank = pick_splits(addresses.EWT_1_4.gather(data), r".+-{}\.conllu", "UD English 1.4")
+    treebank = pick_splits(EWT_1_4.gather(data), r".+-{}\.conllu", "UD English 1.4")
     return join_judgements(files[path], path, treebank), [
         "It-Happened's judgements are joined by position with UD English 1.4, and sentences with "
         "none are left out. A score is the mean of ±0.75 × confidence over the kept judgements; "
@@ -225,7 +225,7 @@ def it_happened(data: PathLike | None) -> tuple[Tagged, Notes]:
 # %% ../../../nbs/corpora/datasets/open_corpora.ipynb #0d5437f4
 def sst(data: PathLike | None) -> tuple[dict[str, list[LabelledSentence]], Notes]:
     "Sentences and their phrases, from 0 for very negative to 4 for very positive."
-    found = pick_splits(addresses.SST.gather(data), r"{}\.txt", "sst")
+    found = pick_splits(SST.gather(data), r"{}\.txt", "sst")
     return {
         split: [from_tree(tree) for tree in parse_bracketed({path: content})]
         for split, (content, path) in found.items()

@@ -10,8 +10,9 @@ import re
 from collections.abc import Collection, Iterable, Iterator
 
 from ...core.errors import InputError
-from ..formats.tagged import TaggedSentence, tagged_rows
+from ..formats.tagged import tagged_rows
 from ..formats.text import decode_json, decode_rows, decode_text, expecting
+from ..sentences import TaggedSentence
 
 # %% ../../../nbs/corpora/datasets/streusle.ipynb #01cc9828
 SENSES = ("role", "function")
