@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['MIN_DOCUMENTS', 'RESAMPLES', 'resampling_units', 'describe_units', 'unit_sums', 'Resamples', 'resample', 'Noise',
            'sampling_noise', 'margins', 'sided_margins', 'share_intervals', 'margin_over_seeds', 'Difference',
-           'paired_test']
+           'paired_test', 'holm']
 
 # %% ../../nbs/metrics/intervals.ipynb #761c94cb
 from collections.abc import Callable, Iterable, Sequence
@@ -213,3 +213,11 @@ def paired_test(
     least, most = DEFINITIONS[metric].bounds
     low, high = np.clip([difference - margin, difference + margin], least - most, most - least)
     return Difference(first, second, difference, float(low), float(high), p_value)
+
+# %% ../../nbs/metrics/intervals.ipynb #39a59442
+def holm(p_values: Array) -> Array:
+    "Holm's adjusted p-values. NaN stands for a test that was not made."
+    order, adjusted = np.argsort(p_values), np.full(len(p_values), np.nan)
+    made = order[: np.isfinite(p_values).sum()]
+    adjusted[made] = np.maximum.accumulate(p_values[made] * np.arange(len(made), 0, -1)).clip(max=1)
+    return adjusted
