@@ -4,7 +4,7 @@ BIN := .venv/bin
 READY := .venv/.ready
 DATA := $(or $(SYNTAXPROBE_SHARED),../shared)/data
 
-.PHONY: demo lab test test-notebooks test-suite check verify bench docs export allennlp
+.PHONY: demo lab quick test test-notebooks test-suite check verify bench docs export allennlp
 .PHONY: test-paper test-wheel test-git dist
 
 demo: $(READY)  ## Probe every layer of BERT-base on the sample treebank
@@ -14,6 +14,9 @@ demo: $(READY)  ## Probe every layer of BERT-base on the sample treebank
 lab: $(READY)  ## Open the explorer notebooks in JupyterLab
 	PATH="$(CURDIR)/$(BIN):$$PATH" $(BIN)/jupyter lab nbs $$([ "$$(id -u)" != 0 ] || echo --allow-root) \
 		--LabApp.default_url=/lab/tree/explore/layers.ipynb
+
+quick: $(READY)  ## Run the tests that are not marked slow, in under a minute
+	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist loadfile -m 'not slow and not verify'
 
 # The two halves run side by side, in processes of one thread: most of the work is too small to share.
 test: $(READY)  ## Run the notebooks and the tests

@@ -12,6 +12,8 @@ format:
     html-math-method: mathml
     html-table-processing: none
     toc: true
+    # A tap enlarges a figure.
+    lightbox: true
     grid:
       sidebar-width: 280px
       body-width: 880px
@@ -22,6 +24,6 @@ website:
     search: true
   sidebar:
     style: docked
-    collapse-level: 2
+    collapse-level: 1
 
 metadata-files: [nbdev.yml]

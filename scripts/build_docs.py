@@ -6,14 +6,15 @@
 `nbdev-docs` would run every module's cells, leave methods out, and link to a web address.
 """
 
+import fnmatch
 import shutil
 import subprocess
 import sys
 import sysconfig
+from collections.abc import Iterable
 from itertools import groupby
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any
 
 import yaml
 from fastcore.nbio import write_nb
@@ -22,86 +23,59 @@ from scripts.pages import Pages
 
 ROOT = Path(__file__).resolve().parent.parent
 
-# The sidebar's order. A folder that is not listed follows the package's, under its own name.
-GUIDES = {
-    "tutorials": "Tutorials",
-    "explore": "Explore",
-    "papers": "Papers",
-    "reference": "Reference",
+# The sidebar, by patterns of paths. A page goes under the first that it matches, and the pages that
+# match none are the internals.
+SECTIONS = {
+    "Tutorials": [
+        *("tutorials/first_probe", "tutorials/your_own", "tutorials/controls"),
+        *("tutorials/linear_probes", "tutorials/shallow_syntax", "tutorials/downstream"),
+        "tutorials/*",
+    ],
+    "Methods": ["probes/structural"],
+    "API by task": ["reference/api", "reference/api/*"],
+    "Results": ["explore/layers", "explore/*", "papers/structural_probe", "papers/shallow_syntax"],
+    "Reference": ["reference/glossary", "reference/formats", "reference/limits", "reference/*"],
 }
-PACKAGE = {
-    "core": "Core",
-    "corpora": "Corpora",
-    "metrics": "Metrics",
-    "training": "Training",
-    "encoders": "Encoders",
-    "probes": "Probes",
-    "tasks": "Tasks",
-    "chunking": "Chunking",
-    "msync": "mSynC",
-    "results": "Results",
-    "experiments": "Experiments",
-    "viz": "Plots and widgets",
-    "workflows": "Workflows",
-    "cli": "Command line",
-}
-# These lead their sections. Other pages follow by title.
-LEADING = [
-    "tutorials/first_probe.ipynb",
-    "tutorials/your_own.ipynb",
-    "tutorials/controls.ipynb",
-    "tutorials/linear_probes.ipynb",
-    "tutorials/shallow_syntax.ipynb",
-    "tutorials/downstream.ipynb",
-    "tutorials/clusters.ipynb",
-    "tutorials/from_2019.ipynb",
-    "papers/structural_probe.ipynb",
-    "papers/shallow_syntax.ipynb",
-    "reference/api.ipynb",
-    "reference/formats.ipynb",
-    "reference/limits.ipynb",
-]
 
 
-def section_of(page: str) -> tuple[int, str]:
-    "The place and title of a page's section."
-    folder, titles = page.partition("/")[0], GUIDES | PACKAGE
-    if folder in titles:
-        return list(titles).index(folder), titles[folder]
-    return len(titles), folder.capitalize()
+def sort_pages(pages: Iterable[str]) -> tuple[dict[str, list[str]], list[str]]:
+    "The pages of each section, and the internals."
+    left = [page for page in pages if page != "index.ipynb"]
+    sections: dict[str, list[str]] = {title: [] for title in SECTIONS}
+    for title, patterns in SECTIONS.items():
+        for pattern in patterns:
+            if not (found := fnmatch.filter(left, f"{pattern}.ipynb")):
+                raise SystemExit(f"the sidebar lists {pattern}, which is not in nbs/")
+            sections[title] += found
+            left = [page for page in left if page not in found]
+    return sections, left
 
 
-def sidebar(titles: dict[str, str]) -> list[Any]:
-    "The front page, the guides, then the package by folder."
-
-    def place(page: str) -> tuple[Any, ...]:
-        return (
-            section_of(page),
-            LEADING.index(page) if page in LEADING else len(LEADING),
-            titles[page],
-        )
-
-    loose = [page for page in titles if "/" not in page and page != "index.ipynb"]
-    guides, package = [], []
-    for (_, title), pages in groupby(
-        sorted((p for p in titles if "/" in p), key=place), section_of
-    ):
-        section = {"section": title, "contents": list(pages)}
-        (guides if title in GUIDES.values() else package).append(section)
+def sidebar(sections: dict[str, list[str]], internals: list[str]) -> list[object]:
+    "The front page, the sections, and then the internals by folder, folded away."
+    by_folder = groupby(internals, lambda page: page.partition("/")[0])
+    folders = [{"section": folder, "contents": list(pages)} for folder, pages in by_folder]
+    listed = ({"section": title, "contents": pages} for title, pages in sections.items())
     front = {"text": "Home", "href": "index.ipynb"}
-    return [front, *loose, *guides, {"section": "API by module", "contents": package}]
+    return [front, *listed, {"section": "Internals", "contents": folders}]
 
 
 def stage(notebooks: Path, project: Path, chosen: list[str]) -> None:
     "Write a Quarto project that renders the `chosen` pages, or all of them."
     shutil.copytree(notebooks, project, ignore=shutil.ignore_patterns("*.ipynb", ".*"))
-    pages = Pages(notebooks, section_of)
+    pages = Pages(notebooks)
     if unknown := set(chosen) - set(pages.titles):
         raise SystemExit(f"nbs/ has no {', '.join(sorted(unknown))}")
+    sections, internals = sort_pages(pages.titles)
     for page in pages.titles:
-        write_nb(pages.process(page), project / page)
+        notebook = pages.process(page)
+        if page in internals:  # They would bury the answers to a user's questions.
+            front = notebook.cells[0]
+            front.source = front.source.replace("---\n", "---\nsearch: false\n", 1)
+        (project / page).parent.mkdir(exist_ok=True)
+        write_nb(notebook, project / page)
     config = yaml.safe_load((project / "_quarto.yml").read_text())
-    config["website"]["sidebar"]["contents"] = sidebar(pages.titles)
+    config["website"]["sidebar"]["contents"] = sidebar(sections, internals)
     config["project"]["render"] = chosen or list(pages.titles)
     (project / "_quarto.yml").write_text(yaml.safe_dump(config, sort_keys=False))
 

@@ -5,13 +5,15 @@ Nothing of the checkout is in reach, and no extra is installed. Only Hugging Fac
 
 import csv
 import os
+import shutil
 import subprocess
 import sys
 import venv
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-CONSTRAINTS = Path(__file__).resolve().parent.parent / "constraints.txt"
+ROOT = Path(__file__).resolve().parent.parent
+CONSTRAINTS, USER_SCRIPT = ROOT / "constraints.txt", ROOT / "testkit" / "user_script.py"
 SENTENCE = "The old otter has eaten fish."
 LOAD_ALL = "import syntaxprobe as sp; [getattr(sp, n) for n in sp.__all__]; print(sp.__file__)"
 
@@ -38,6 +40,10 @@ def check(requirement: str, home: Path) -> None:
     location = Path(run("python", "-c", LOAD_ALL).strip())
     expect("the package is the installed one", location.is_relative_to(home), True)
 
+    script, python = shutil.copy(USER_SCRIPT, home), home / "env" / "bin" / "python"
+    mypy = [sys.executable, "-m", "mypy", "--strict", "--python-executable", python, script]
+    subprocess.run(mypy, cwd=home, env=variables, check=True)
+
     chunks = run("syntaxprobe", "chunk", SENTENCE)
     expect("chunk", chunks, "[NP The old otter] [VP has eaten] [NP fish] .\n")
 
@@ -60,7 +66,7 @@ def main(source: str) -> None:
             check(requirement, Path(home).resolve())
         except subprocess.CalledProcessError as error:
             sys.exit(str(error))
-    print(f"{source} installs, and demo, parse and chunk run.")
+    print(f"{source} installs, its types check, and demo, parse and chunk run.")
 
 
 if __name__ == "__main__":

@@ -1,7 +1,7 @@
 """The functions and classes that notebooks export, as Markdown for the documentation site.
 
 They are read from the source, so nothing is imported or run, and a signature appears as it was
-written, with the comments on its arguments.
+written.
 """
 
 import ast
@@ -9,6 +9,8 @@ import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from textwrap import dedent
+
+from scripts.docstrings import as_markdown
 
 _Node = ast.FunctionDef | ast.ClassDef
 
@@ -47,15 +49,11 @@ def _first_line(node: ast.stmt) -> int:
     return min(part.lineno for part in [node, *getattr(node, "decorator_list", [])])
 
 
-def public_definitions(source: str, page: str) -> list[Definition]:
-    "Those at the top level of a cell whose names have no leading underscore."
-    return [found for found in all_definitions(source, page) if not found.name.startswith("_")]
-
-
 def all_definitions(source: str, page: str) -> list[Definition]:
     "Those at the top level of a cell."
     nodes = ast.parse(source).body
-    return [Definition(n, source.split("\n"), page) for n in nodes if isinstance(n, _Node)]
+    found = [Definition(n, source.split("\n"), page) for n in nodes if isinstance(n, _Node)]
+    return [definition for definition in found if not definition.is_decorated("overload")]
 
 
 def _type_arguments(node: ast.expr) -> tuple[str, list[str]]:
@@ -86,10 +84,11 @@ def _methods(lineage: list[Definition]) -> dict[str, Definition]:
     found: dict[str, Definition] = {}
     for owner in lineage:
         for node in owner.node.body:
-            if isinstance(node, ast.FunctionDef):
-                method = Definition(node, owner.lines, owner.page)
-                if not method.is_decorated("overload"):
-                    found.setdefault(node.name, method)
+            # A method that overrides another may leave the docstring to that one.
+            if isinstance(node, ast.FunctionDef) and (
+                ast.get_docstring(node) or node.name == "__init__"
+            ):
+                found.setdefault(node.name, Definition(node, owner.lines, owner.page))
     return found
 
 
@@ -128,28 +127,34 @@ def anchor_of(name: str) -> str:
 
 
 def _entry(title: str, level: int, signature: str, node: _Node, *rest: str) -> str:
-    "A box with a heading, the signature, the docstring and the `rest`."
-    heading = "#" * level + " " + title.replace("_", r"\_") + f" {{#{anchor_of(title)}}}"
-    parts = [heading, f"```python\n{signature}\n```", ast.get_docstring(node), *rest]
-    return "\n\n".join(["::: definition", *filter(None, parts), ":::\n\n"])
+    "A heading, the signature, the docstring and the `rest`."
+    heading = (
+        "#" * level + " " + title.replace("_", r"\_") + f" {{#{anchor_of(title)} .definition}}"
+    )
+    parts = [heading, f"```python\n{signature}\n```", as_markdown(ast.get_docstring(node) or "")]
+    return "\n\n".join(filter(None, [*parts, *rest])) + "\n\n"
 
 
-def document(
-    found: Definition, classes: Classes, *, inherited: bool = False, note: str = ""
-) -> str:
+def document(found: Definition, classes: Classes, note: str = "") -> str:
     "The signature, the docstring and `note`; for a class, its public methods too."
     if not found.is_class:
-        return _entry(found.name, 3, _call(found, found.name), found.node, note)
+        return _entry(found.name, 2, _call(found, found.name), found.node, note)
     lineage = list(_lineage(found, classes))
-    # A private base has no entry of its own, so its methods always appear with its heirs.
-    shown = [c for c in lineage if inherited or c is found or c.name.startswith("_")]
-    if others := [f"`{c.name}`" for c in lineage if c not in shown]:
-        note += f" It inherits from {' and '.join(others)}."
-    methods = _methods(shown)
+    methods = _methods(lineage)
     entries = [
-        _entry(f"{found.name}.{name}", 4, _call(method, name), method.node)
+        _entry(f"{found.name}.{name}", 3, _call(method, name), method.node)
         for name, method in methods.items()
         if not name.startswith("_")
     ]
-    signature = _class_signature(shown, methods.get("__init__"))
-    return _entry(found.name, 3, signature, found.node, note.strip(), *entries)
+    signature = _class_signature(lineage, methods.get("__init__"))
+    return _entry(found.name, 2, signature, found.node, note, *entries)
+
+
+def with_short_docstrings(source: str) -> str:
+    "A cell's code, in which a docstring that has sections keeps only its first line."
+    short = source
+    for node in ast.walk(ast.parse(source)):
+        if isinstance(node, _Node) and "\n---" in (text := ast.get_docstring(node) or ""):
+            whole = ast.get_source_segment(source, node.body[0]) or ""
+            short = short.replace(whole, f'"{text.splitlines()[0]}"')
+    return short

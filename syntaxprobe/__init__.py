@@ -1,7 +1,7 @@
 """Find where syntax is decodable in a language model."""
 
 from importlib import import_module
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 __version__ = "0.1.0"
 
@@ -149,12 +149,12 @@ if TYPE_CHECKING:
     from .viz.transfer import plot_transfer as plot_transfer
     from .viz.values import plot_depths as plot_depths
     from .viz.values import plot_distances as plot_distances
+else:  # Hidden from type checkers, which would otherwise accept any misspelt name
 
-
-def __getattr__(name: str) -> Any:
-    if name not in _MODULES:
-        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return getattr(import_module(f".{_MODULES[name]}", __name__), name)
+    def __getattr__(name: str) -> object:
+        if name not in _MODULES:
+            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+        return getattr(import_module(f".{_MODULES[name]}", __name__), name)
 
 
 def __dir__() -> list[str]:

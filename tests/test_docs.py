@@ -7,9 +7,9 @@ from types import FunctionType
 import pytest
 
 import syntaxprobe as sp
-from scripts.build_docs import ROOT, check_links, section_of, sidebar
-from scripts.definitions import document, public_definitions
-from scripts.pages import API_PAGE, Pages
+from scripts.build_docs import ROOT, check_links, sort_pages
+from scripts.definitions import all_definitions, document, with_short_docstrings
+from scripts.pages import Pages
 
 TUTORIALS = sorted((ROOT / "nbs" / "tutorials").glob("*.ipynb"))
 MEMBER = FunctionType | property | classmethod | staticmethod
@@ -21,7 +21,7 @@ def text_of(notebook):
 
 @pytest.fixture(scope="module")
 def pages():
-    return Pages(ROOT / "nbs", section_of)
+    return Pages(ROOT / "nbs")
 
 
 @pytest.mark.parametrize(
@@ -43,8 +43,8 @@ def test_link_checker(tmp_path, link, is_sound):
 
 
 def test_api_page_has_every_public_name_and_method(pages):
-    text = text_of(pages.process(API_PAGE))
-    anchors = set(re.findall(r"\{#def-([\w.]+)\}", text))
+    text = "".join(text_of(pages.process(page)) for page in set(pages.api_page_of.values()))
+    anchors = set(re.findall(r"\{#def-([\w.]+) ", text))
     wanted = set(sp.__all__)
     for name in sp.__all__:
         for owner in getattr(getattr(sp, name), "__mro__", ()):
@@ -77,7 +77,7 @@ class Scale:
     def _secret(self) -> float:
         return 1.0
 """
-    text = document(public_definitions(source, "scale.ipynb")[0], {})
+    text = document(all_definitions(source, "scale.ipynb")[0], {})
     assert re.findall(r"```python\n(.*?)\n```", text, flags=re.S) == [
         'class Scale(\n    unit: str = "g",  # Or "kg"\n)',
         "limit: int",
@@ -86,13 +86,50 @@ class Scale:
     assert "Weighs things." in text and "Put it on." in text
 
 
-def test_sidebar_takes_in_new_pages_and_folders():
-    paths = ["index", "new/page", "viz/arcs", "core/files", "tutorials/a", "tutorials/first_probe"]
-    home, tutorials, package = sidebar({f"{path}.ipynb": path for path in paths})
-    assert home["href"] == "index.ipynb"
-    assert tutorials["contents"] == ["tutorials/first_probe.ipynb", "tutorials/a.ipynb"]
-    folders = [section["contents"][0].partition("/")[0] for section in package["contents"]]
-    assert folders == ["core", "viz", "new"]
+DOCUMENTED = '''
+def weigh(thing: str) -> float:
+    """Put it on the scale.
+
+    Parameters
+    ----------
+    thing : {"apple", "pear"}
+        What to
+        weigh.
+
+    Returns
+    -------
+    float
+        Grams.
+
+    Examples
+    --------
+    >>> weigh("pear")
+    170.0
+
+    An apple is lighter.
+    """
+    return 170.0
+'''
+
+
+def test_the_sections_of_a_docstring_are_rendered():
+    text = document(all_definitions(DOCUMENTED, "scale.ipynb")[0], {})
+    assert '**Parameters**\n\n**`thing`** `{"apple", "pear"}`\n:   What to\n    weigh.' in text
+    assert "**Returns**\n\n`float`\n:   Grams." in text
+    assert '```python\n>>> weigh("pear")\n170.0\n```\n\nAn apple is lighter.' in text
+    assert with_short_docstrings(DOCUMENTED).splitlines()[2:] == [
+        '    "Put it on the scale."',
+        "    return 170.0",
+    ]
+
+
+def test_sidebar_takes_in_new_pages_and_folders(pages):
+    sections, internals = sort_pages([*pages.titles, "new/page.ipynb", "tutorials/a.ipynb"])
+    assert sections["Tutorials"][0] == "tutorials/first_probe.ipynb"
+    assert sections["Tutorials"][-1] == "tutorials/a.ipynb"
+    assert "probes/structural.ipynb" in sections["Methods"]
+    assert {"new/page.ipynb", "core/errors.ipynb"} <= set(internals)
+    assert sum(map(len, sections.values())) + len(internals) == len(pages.titles) + 1
 
 
 @pytest.mark.parametrize("path", TUTORIALS, ids=lambda path: path.stem)
@@ -111,6 +148,7 @@ def test_tutorial_stands_alone(path):
 def test_guides_store_their_outputs(pages, folder):
     """The site runs nothing, so a notebook that was saved without outputs makes a blank page."""
     guides = {page: nb for page, nb in pages.notebooks.items() if page.startswith(f"{folder}/")}
+    guides = {page: nb for page, nb in guides.items() if "default_exp" not in text_of(nb)}
     assert guides
     for page, notebook in guides.items():
         assert any(cell.get("outputs") for cell in notebook.cells), f"run nbs/{page} and save it"
