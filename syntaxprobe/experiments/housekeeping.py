@@ -15,7 +15,7 @@ from datetime import datetime
 from pathlib import Path
 from typing import NamedTuple
 
-from ..cluster.messages import waiting_parcels
+from ..cluster.messages import shared_files
 from ..core.cache import KEY, cached_files, cells_folder, keyed_folders
 from ..core.errors import InputError
 from syntaxprobe.core.files import (
@@ -31,13 +31,14 @@ from ..encoders.shards import SHARD, vectors_folder
 # %% ../../nbs/experiments/housekeeping.ipynb #d330d2f9
 Files = dict[Path, os.stat_result]
 _VECTORS = rf"{SHARD}|{KEY}\.(keys|state)|about\.json|\.{KEY}(\.syntaxprobe)?\.lock"
+_CELLS = rf"(pos-|checkpoint-)?{KEY}\.safetensors|\.{KEY}\.syntaxprobe\.lock"
 _TEXTS = rf"(index|words-\d+|tags-{KEY}-\d+)\.safetensors"
 _TREEBANK = r"(?i:ud)_[\w-]+-r\d+\.\d+\.tar\.gz"
 _ELMO = r"elmo_2x\d+_\d+_2048cnn_\dxhighway(_5\.5B)?_(options\.json|weights\.hdf5)"
 
 
 def _cells() -> Files:
-    files = cached_files(cells_folder(cache_folder()), rf"(pos-|checkpoint-)?{KEY}\.safetensors")
+    files = cached_files(cells_folder(cache_folder()), _CELLS)
     index = cache_folder() / "results.json"
     saved = set(re.findall(KEY, index.read_text("latin-1"))) if index.is_file() else set()
     return {path: status for path, status in files.items() if path.stem not in saved}
@@ -96,7 +97,7 @@ def _entries() -> Iterator[CacheEntry]:
     yield CacheEntry("cells", "finished probes and task runs, for resuming", _cells())
     yield CacheEntry("texts", "numbered and chunked text, for pretraining", _texts())
     waiting = "work on its way to workers, or left by a killed call"
-    yield CacheEntry("parcels", waiting, waiting_parcels())
+    yield CacheEntry("parcels", waiting, shared_files())
     yield CacheEntry("downloads", "treebanks and other downloads", _downloads())
 
 

@@ -24,7 +24,7 @@ from ..metrics.structural import SentenceScores
 from ..probes.controls import conditional_scores, control_labels, online_code
 from ..probes.kinds import KINDS
 from ..probes.linear import LinearProbe
-from ..results.cells import Cell, finished_cell, save_cell, with_intervals
+from ..results.cells import Cell, CellKind, finished_cell, save_cell, with_intervals
 
 # %% ../../nbs/experiments/runs.ipynb #5bdac5a3
 class Job(NamedTuple):
@@ -163,7 +163,18 @@ class Run:
             probe, labels["control"] = None, job.control
             scores = self._control(job)
         values = {split: pool(job.metrics, columns) for split, columns in scores.items()}
-        save_cell(cell := Cell(key, labels, values, record, scores, probe), cache_folder())
+        save_cell(
+            cell := Cell(
+                key,
+                CellKind("task probe" if self.scoring.options else "treebank probe"),
+                labels,
+                values,
+                record,
+                scores,
+                probe,
+            ),
+            cache_folder(),
+        )
         return cell
 
     def _probe(self, job: Job) -> Any:

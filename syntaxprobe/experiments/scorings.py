@@ -20,7 +20,7 @@ from ..metrics.pooling import pool
 from ..probes.baselines import LookupBaseline
 from ..probes.kinds import KINDS
 from ..probes.labels import present, word_labels
-from ..results.cells import Cell, with_intervals
+from ..results.cells import Cell, CellKind, with_intervals
 
 # %% ../../nbs/experiments/scorings.ipynb #eda3921b
 METHOD = 2  # Raise this with any change that alters a trained probe or a score.
@@ -51,7 +51,10 @@ class Scoring:
                 scores = {s: linear(self.treebank.splits[s], self.punctuation) for s in SCORED}
                 values = {s: pool(kind.linear_metrics or kind.metrics, scores[s]) for s in SCORED}
                 key = fingerprint(METHOD, labels, self.record["corpus"])
-                yield with_intervals(Cell(key, labels, values, self.record, scores), self.treebank)
+                yield with_intervals(
+                    Cell(key, CellKind(role="baseline"), labels, values, self.record, scores),
+                    self.treebank,
+                )
 
 # %% ../../nbs/experiments/scorings.ipynb #9cbf6c2b
 LOOKUPS = {"MAJORITY": "majority", "PER-WORD": "word"}
@@ -88,4 +91,7 @@ class TaskScoring(Scoring):
             scores = {split: lookup.score_sentences(corpus.splits[split]) for split in SCORED}
             values = {split: pool(lookup.metrics, scores[split]) for split in SCORED}
             key = fingerprint(METHOD, labels, self.options, self.record["corpus"])
-            yield with_intervals(Cell(key, labels, values, self.record, scores), corpus)
+            yield with_intervals(
+                Cell(key, CellKind("task probe", "baseline"), labels, values, self.record, scores),
+                corpus,
+            )

@@ -65,7 +65,12 @@ def _position_cells(jobs: Sequence[Job], scoring: Scoring, client: Any) -> Itera
     for cell in start_run(PositionEncoder(), scoring, client).cells(jobs):
         labels = {name: v for name, v in cell.labels.items() if name not in ("layer", "pooling")}
         key = fingerprint(cell.key, "position")
-        yield replace(cell, key=key, labels=labels | {"control": "position"})
+        yield replace(
+            cell,
+            key=key,
+            kind=cell.kind._replace(role="trained baseline"),
+            labels=labels | {"control": "position"},
+        )
 
 
 def _model_cells(

@@ -32,7 +32,7 @@ from ..encoders.protocol import Encoder, identify
 from .records import describe_run, describe_splits
 from .scorings import METHOD, SCORED
 from ..metrics.pooling import pool
-from ..results.cells import Cell, finished_cell, save_cell, with_intervals
+from ..results.cells import Cell, CellKind, finished_cell, save_cell, with_intervals
 from ..tasks.catalogue import PHRASES, POS_TAGGERS, TASKS, find_task, model_options
 from ..tasks.layers import embed_layers
 from ..tasks.tagger import Tagger, read_tagger
@@ -163,12 +163,11 @@ class TaskRun:
         scores = {split: trained.score_sentences(self.corpus.splits[split]) for split in SCORED}
         values = {split: pool(TASKS[self.task].metrics, scores[split]) for split in SCORED}
         labels = _labels(self.task, self.name, self.corpus) | {
-            "layer": None,  # A mix of them
             "seed": self.model.seed,
             "train_sentences": len(self.corpus.train),
         }
         spent = {"epochs": len(self.model.history_), "cpu_seconds": time.process_time() - start}
-        return Cell(key, labels, values, trained.record | spent, scores)
+        return Cell(key, CellKind("task model"), labels, values, trained.record | spent, scores)
 
 
 def baseline_cell(task: str, corpus: Splits[Any]) -> Cell:
@@ -180,5 +179,12 @@ def baseline_cell(task: str, corpus: Splits[Any]) -> Cell:
         scores[split] = row.score_sentences(corpus.splits[split], list(answers))
     values = {split: pool(row.metrics, scores[split]) for split in SCORED}
     labels = _labels(task, row.baseline_name, corpus)
-    cell = Cell(fingerprint(_METHOD, labels, record), labels, values, record, scores)
+    cell = Cell(
+        fingerprint(_METHOD, labels, record),
+        CellKind("task model", "baseline"),
+        labels,
+        values,
+        record,
+        scores,
+    )
     return with_intervals(cell, corpus)

@@ -7,7 +7,6 @@ __all__ = ['compare']
 
 # %% ../../nbs/results/comparison.ipynb #507c5bbf
 from collections.abc import Iterator, Sequence
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -18,6 +17,7 @@ from ..metrics.intervals import paired_test
 from .cells import Cell
 from .results import Results
 from .selection import best_cells, subjects
+from .tables import ScoredSplit
 
 # %% ../../nbs/results/comparison.ipynb #28af6e17
 def _shared_units(cells: Sequence[Cell], split: str) -> Array:
@@ -70,7 +70,7 @@ def _pairs_of_kinds(a: Results, b: Results) -> list[tuple[str, str]]:
     return [(ours[0], theirs[0])]
 
 
-def _rows(a: list[Cell], b: list[Cell], split: str) -> Iterator[dict[str, Any]]:
+def _rows(a: list[Cell], b: list[Cell], split: str) -> Iterator[dict[str, object]]:
     ours, theirs = ([*next(iter(cells[0].values.values()))] for cells in (a, b))
     if not (metrics := [metric for metric in ours if metric in theirs]):
         raise InputError(
@@ -87,16 +87,35 @@ def _rows(a: list[Cell], b: list[Cell], split: str) -> Iterator[dict[str, Any]]:
         yield {"probe": kinds, "metric": metric, **found._asdict(), **layers, **note}
 
 
-def compare(
-    a: Results,
-    b: Results | str,  # Or one of `a`'s own: "LINEAR", "MAJORITY", "PER-WORD", "random"…
-    *,
-    split: str = "test",
-) -> pd.DataFrame:
+def compare(a: Results, b: Results | str, *, split: ScoredSplit = "test") -> pd.DataFrame:
     """A paired test of `a` less `b`: each metric's difference, 95% interval and p-value.
 
     Several layers or ranks stand for their best on dev, and several seeds for their mean. If the
     two differ in their training data, a warning and a column `note` say so.
+
+    Parameters
+    ----------
+    a : Results
+        One model's results, such as `results.select(layer=7)`.
+    b : Results or str
+        Results on the same sentences; or a baseline or control among `a`'s own, such as "LINEAR",
+        "MAJORITY", "PER-WORD", "position" or "random".
+    split : {"dev", "test"}, default "test"
+        The sentences to compare on.
+
+    Returns
+    -------
+    DataFrame
+        A row for each probe and metric, with the scores `a` and `b`, their `difference`, its
+        interval from `low` to `high`, the `p_value`, and the two layers.
+
+    Examples
+    --------
+    >>> from syntaxprobe.results.shipped import shipped_results
+    >>> results = shipped_results().select(probe="distance", rank=128)
+    >>> found = sp.compare(results.select(layer=7), results.select(layer=0))
+    >>> bool((found["low"] > 0).all())
+    True
     """
     if not isinstance(a, Results) or not isinstance(b, Results | str):
         raise InputError("compare takes two results, such as results.select(layer=7)")
@@ -112,6 +131,6 @@ def compare(
         for ours, theirs in _pairs_of_kinds(a, b)
         for row in _rows(best_cells(a.cells, ours), best_cells(b.cells, theirs), split)
     ]
-    for note in dict.fromkeys(row["note"] for row in rows if "note" in row):
+    for note in dict.fromkeys(str(row["note"]) for row in rows if "note" in row):
         warn(note)
     return pd.DataFrame(rows).astype({"layer_a": "Int64", "layer_b": "Int64"})

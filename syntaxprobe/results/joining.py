@@ -17,20 +17,20 @@ from ..core.errors import InputError
 from ..core.files import fingerprint
 from ..corpora.identity import CorpusIdentity
 from ..encoders.identity import EncoderIdentity
-from .cells import Cell
+from .cells import Cell, Labels
 from .traits import task_setup
 
 # %% ../../nbs/results/joining.ipynb #70b74e97
 def _scope(cell: Cell) -> str:
     "Each task knows a corpus by its own labels. The probes of a treebank share one view of it."
-    return str(cell.labels["probe"]) if cell.task or cell.is_downstream else ""
+    return "" if cell.kind.family == "treebank probe" else cell.labels["probe"]
 
 
 def _is_numbered(label: str, name: str) -> bool:
     return bool(re.fullmatch(rf"{re.escape(name)} \(\d+\)", label))
 
 
-class _Labels:
+class _CorpusLabels:
     "The labels that corpora have been given."
 
     def __init__(self) -> None:
@@ -48,13 +48,13 @@ class _Labels:
         return label
 
 
-def _relabelled(cell: Cell, **labels: str) -> Cell:
-    is_same = all(cell.labels[name] == label for name, label in labels.items())
+def _relabelled(cell: Cell, labels: Labels) -> Cell:
+    is_same = labels.items() <= cell.labels.items()
     return cell if is_same else replace(cell, labels=cell.labels | labels)
 
 
 def _label_corpora(cells: Sequence[Cell]) -> Iterator[Cell]:
-    labels: dict[tuple[str, ...], _Labels] = defaultdict(_Labels)
+    labels: dict[tuple[str, ...], _CorpusLabels] = defaultdict(_CorpusLabels)
     scored = {
         cell: labels[_scope(cell),].of(corpus, cell.labels["corpus"])
         for cell in cells
@@ -62,7 +62,7 @@ def _label_corpora(cells: Sequence[Cell]) -> Iterator[Cell]:
     }
     names = {cell.record["corpus"]["name"] for cell in scored}
     for cell in cells:
-        found = {"corpus": scored[cell]} if cell in scored else {}
+        found: Labels = {"corpus": scored[cell]} if cell in scored else {}
         if "trained_on" in cell.record and (source := cell.training_identity):
             # A source such as "others" stands for another corpus beside each target.
             beside = () if source.name in names else (scored[cell],)
@@ -71,7 +71,7 @@ def _label_corpora(cells: Sequence[Cell]) -> Iterator[Cell]:
             )
         elif found and "trained_on" in cell.labels:
             found["trained_on"] = scored[cell]
-        yield _relabelled(cell, **found)
+        yield _relabelled(cell, found)
 
 # %% ../../nbs/results/joining.ipynb #20ab1e5e
 METHOD_TAG = "method_version"
@@ -155,7 +155,8 @@ def join_cells(cells: Iterable[Cell]) -> list[Cell]:
 def number_models(cells: Iterable[Cell]) -> Iterator[Cell]:
     "Label a second model with one name `name (2)`, so that a file which holds both can be opened."
     for cell, number, _ in _namesakes(_label_corpora([*cells])):
-        yield cell if number == 1 else _relabelled(cell, model=f"{cell.labels['model']} ({number})")
+        name = cell.labels["model"]
+        yield _relabelled(cell, {"model": name if number == 1 else f"{name} ({number})"})
 
 
 def joining_notes(cells: Sequence[Cell]) -> Iterator[str]:
@@ -163,7 +164,7 @@ def joining_notes(cells: Sequence[Cell]) -> Iterator[str]:
     for cell in cells:
         corpus, encoder = cell.corpus_identity, cell.encoder_identity
         for column, named in (("corpus", corpus), ("model", encoder)):
-            if named and _is_numbered(label := cell.labels[column], named.name):
+            if named and _is_numbered(label := str(cell.columns[column]), named.name):
                 yield f"{label} is another {column} that was also called {named.name}."
     if any(METHOD_TAG in cell.tags for cell in cells):
         yield (

@@ -6,11 +6,10 @@
 __all__ = ['subjects', 'by_task', 'with_source_dev', 'select_cells', 'best_cells']
 
 # %% ../../nbs/results/selection.ipynb #7ff946d9
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
-from typing import Any
 
-import pandas as pd
+from pandas.api.types import is_list_like
 
 from ..core.errors import InputError, check_choice
 from .cells import Cell
@@ -36,11 +35,13 @@ def by_task(cells: Sequence[Cell]) -> dict[str, list[Cell]]:
     return groups
 
 
-def _is_among(value: Any, wanted: Any) -> bool:
-    return value in (wanted if pd.api.types.is_list_like(wanted) else [wanted])
+def _is_among(value: object, wanted: object) -> bool:
+    if isinstance(wanted, Iterable) and is_list_like(wanted):
+        return value in wanted
+    return value == wanted
 
 
-def _matches(cell: Cell, where: Mapping[str, Any]) -> bool:
+def _matches(cell: Cell, where: Mapping[str, object]) -> bool:
     "A baseline is beside every model, layer and setting that it does not depend on."
     columns = cell.columns
     for name, wanted in where.items():
@@ -52,7 +53,7 @@ def _matches(cell: Cell, where: Mapping[str, Any]) -> bool:
     return True
 
 
-def _is_asked_for(cell: Cell, where: Mapping[str, Any]) -> bool:
+def _is_asked_for(cell: Cell, where: Mapping[str, object]) -> bool:
     is_named = cell.is_baseline and _is_among(cell.labels["model"], where.get("model"))
     return is_named or (cell.control != "none" and "control" in where)
 
@@ -81,7 +82,7 @@ def _keeping_sources(chosen: Sequence[Cell], cells: Sequence[Cell]) -> list[Cell
     ]
 
 
-def select_cells(cells: Sequence[Cell], where: Mapping[str, Any]) -> list[Cell]:
+def select_cells(cells: Sequence[Cell], where: Mapping[str, object]) -> list[Cell]:
     "The cells whose columns have these values, with their baselines."
     known = dict.fromkeys(name for cell in cells for name in cell.columns)
     for name in where:
@@ -103,5 +104,5 @@ def best_cells(cells: Sequence[Cell], kind: str) -> list[Cell]:
         open_columns = " and ".join(str(c) for c in runs if runs[c].nunique(dropna=False) > 1)
         raise InputError(f"{len(runs)} runs have a {kind} probe; choose one by {open_columns}")
     for name, values in best_rows(table)[["layer", "rank"]].dropna(axis="columns").items():
-        own = [cell for cell in own if values.empty or cell.labels[str(name)] == values.iloc[0]]
+        own = [cell for cell in own if values.empty or cell.columns[str(name)] == values.iloc[0]]
     return sorted(own, key=lambda cell: cell.labels.get("seed", 0))

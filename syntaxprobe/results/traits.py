@@ -8,11 +8,12 @@ __all__ = ['Traits', 'task_setup', 'traits', 'trait_differences', 'counterparts'
 # %% ../../nbs/results/traits.ipynb #c91479d8
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from typing import Any
 
+from ..core.files import JsonObject
 from ..core.outputs import differences
 from ..corpora.identity import CorpusIdentity
 from ..encoders.identity import EncoderIdentity
+from .cells import recorded_encoder_identity
 
 # %% ../../nbs/results/traits.ipynb #2642e769
 Traits = Mapping[str, object]
@@ -21,17 +22,17 @@ _NOT_OF_THE_TASK = ("title", "source", "seed", "vectors", "method")
 _JOINED_SOURCES = ("all", "others")
 
 
-def task_setup(record: Mapping[str, Any]) -> dict[str, object]:
+def task_setup(record: JsonObject) -> dict[str, object]:
     "The settings that make a task's probe, or a task model, the experiment that it is."
     settings = record.get("task", {}) | record.get("run", {})
     return {name: value for name, value in settings.items() if name not in _NOT_OF_THE_TASK}
 
 
-def traits(columns: Mapping[str, object], record: Mapping[str, Any]) -> Traits:
+def traits(columns: Mapping[str, object], record: JsonObject) -> Traits:
     "The traits of a cell with these columns and this record, or with these parts of them."
     found = {name: value for name, value in columns.items() if name not in _LABELS}
-    if encoder := record.get("control_of") or record.get("encoder"):
-        found["encoder"] = EncoderIdentity.from_json(encoder)
+    if encoder := recorded_encoder_identity(record):
+        found["encoder"] = encoder
     if "corpus" in record:
         found["corpus"] = CorpusIdentity.from_json(record["corpus"])
     if source := record.get("trained_on"):
