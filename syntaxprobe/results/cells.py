@@ -190,13 +190,14 @@ _FORMAT_VERSION = 4
 
 def cell_header(cell: Cell) -> JsonObject:
     "All that is stored of a cell besides its arrays."
-    names = ("kind", "labels", "values", "record", "is_model_labelled")
-    return {name: getattr(cell, name) for name in names}
+    names = ("labels", "values", "record", "is_model_labelled")
+    return cell.kind._asdict() | {name: getattr(cell, name) for name in names}
 
 
 def cell_from_header(key: str, header: JsonObject) -> Cell:
     "The cell that gave `header`, without its arrays."
-    parts = CellKind(*header["kind"]), header["labels"], header["values"], header["record"]
+    kind = CellKind(header["family"], header["role"])
+    parts = kind, header["labels"], header["values"], header["record"]
     return Cell(key, *parts, is_model_labelled=header["is_model_labelled"])
 
 

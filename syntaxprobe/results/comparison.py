@@ -111,11 +111,10 @@ def compare(a: Results, b: Results | str, *, split: ScoredSplit = "test") -> pd.
 
     Examples
     --------
-    >>> from syntaxprobe.results.shipped import shipped_results
-    >>> results = shipped_results().select(probe="distance", rank=128)
-    >>> found = sp.compare(results.select(layer=7), results.select(layer=0))
-    >>> bool((found["low"] > 0).all())
-    True
+    >>> few = sp.load_treebank("sample").subsample(30, 15)
+    >>> results = sp.sweep("elmo-transformer:small", few, layers=1, ranks=8, probes="distance")
+    >>> sp.compare(results, "LINEAR")["metric"].tolist()
+    ['uuas', 'dspr']
     """
     if not isinstance(a, Results) or not isinstance(b, Results | str):
         raise InputError("compare takes two results, such as results.select(layer=7)")

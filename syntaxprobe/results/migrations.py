@@ -13,10 +13,10 @@ def _with_kind(cell: JsonObject) -> JsonObject:
     "Before version 4, a cell's kind showed only in which labels it had."
     labels, record = cell["labels"], cell["record"]
     probed = "task probe" if "task" in record else "treebank probe"
-    family = probed if "punctuation" in labels else "task model"
     beside = "trained baseline" if "seed" in labels else "baseline"
     return cell | {
-        "kind": [family, "model" if "layer" in labels else beside],
+        "family": probed if "punctuation" in labels else "task model",
+        "role": "model" if "layer" in labels else beside,
         "labels": {name: v for name, v in labels.items() if (name, v) != ("layer", None)},
         "is_model_labelled": any("model-labelled" in note for note in record.get("notes", ())),
     }
