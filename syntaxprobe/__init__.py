@@ -72,7 +72,7 @@ _MODULES = {
     "sweep": "experiments.sweeps",
     "to_tikz": "drawing.tikz",
     "train_chunker": "chunking.training",
-    "train_model": "experiments.downstream",
+    "train_model": "tasks.training",
     "transfer": "experiments.transfer",
     "tree_to_chunks": "chunking.conversion",
     "write_report": "viz.report",
@@ -107,7 +107,6 @@ if TYPE_CHECKING:
     from .encoders.protocol import Encoder as Encoder
     from .experiments.breakdowns import breakdown as breakdown
     from .experiments.downstream import compare_chunks as compare_chunks
-    from .experiments.downstream import train_model as train_model
     from .experiments.extraction import extract as extract
     from .experiments.parsing import parse as parse
     from .experiments.probe_tasks import ProbeTask as ProbeTask
@@ -139,6 +138,7 @@ if TYPE_CHECKING:
     from .tasks.parser import SpanParser as SpanParser
     from .tasks.tagger import Tagger as Tagger
     from .tasks.trained_models import load_model as load_model
+    from .tasks.training import train_model as train_model
     from .viz.arcs import plot_arcs as plot_arcs
     from .viz.breakdowns import plot_breakdown as plot_breakdown
     from .viz.curves import plot_layers as plot_layers

@@ -11,7 +11,8 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from ..core.errors import InputError
-from ..corpora.formats.bracketed import EMPTY_TAG, MAX_DEPTH, Tree
+from ..corpora.formats.bracketed import MAX_DEPTH
+from ..corpora.sentences import EMPTY_TAG, Tree
 
 # %% ../../nbs/chunking/conversion.ipynb #55941501
 _HEAD_TAGS = {
@@ -130,7 +131,25 @@ def _flatten(parent: _Node) -> Iterator[tuple[_Node, _Node]]:
 
 # %% ../../nbs/chunking/conversion.ipynb #16683f37
 def tree_to_chunks(tree: Tree) -> list[str]:
-    "The IOB2 chunk tag of each of the tree's `words`, as CoNLL-2000's converter gives them."
+    """Convert a Penn Treebank tree to chunks, as the makers of CoNLL-2000 did.
+
+    Parameters
+    ----------
+    tree : Tree
+        A tree from `read_bracketed`, with its traces and function tags still in it.
+
+    Returns
+    -------
+    list of str
+        The chunk tag of each of the tree's `words`, in the IOB2 scheme.
+
+    Examples
+    --------
+    >>> from pathlib import Path
+    >>> _ = Path("trees.mrg").write_text("(S (NP (DT The) (NN otter)) (VP (VBD swam)) (. .))")
+    >>> sp.tree_to_chunks(sp.read_bracketed("trees.mrg")[0])
+    ['B-NP', 'I-NP', 'B-VP', 'O']
+    """
     if not isinstance(tree, Tree):
         raise InputError(f"expected one tree, as `read_bracketed` lists; got {tree!r:.60}")
     words = list(_flatten(_prepare(Tree("", (tree,)) if tree.word else tree)))

@@ -13,7 +13,7 @@ from importlib.metadata import version
 from .. import __version__
 from ..core.files import JsonObject
 from ..corpora.identity import CorpusIdentity
-from ..corpora.sentences import HasWords, Sentence
+from ..corpora.sentences import AnySentence, Sentence
 from ..corpora.splits import Splits
 from .cache import CachedEncoder
 from .protocol import Encoder, identify
@@ -22,7 +22,9 @@ from .protocol import Encoder, identify
 METHOD = 2  # Raise this with any change that alters a trained probe or a score.
 
 
-def describe_splits(corpus: Splits[HasWords], identity: CorpusIdentity | None = None) -> JsonObject:
+def describe_splits(
+    corpus: Splits[AnySentence], identity: CorpusIdentity | None = None
+) -> JsonObject:
     "The identity of a corpus, the sizes of its splits, and its notes."
     identity = identity or CorpusIdentity.of(corpus)
     splits = {
@@ -52,7 +54,7 @@ _NOTES = {
 
 def describe_run(
     encoder: Encoder | None,
-    splits: Splits[HasWords],
+    splits: Splits[AnySentence],
     corpus: JsonObject,  # What `describe_splits` gave, with any additions
     dev: Sequence[Sentence],  # As the encoder is given them
 ) -> JsonObject:

@@ -11,15 +11,16 @@ from collections.abc import Sequence
 import numpy as np
 import torch
 
-from ..chunking.chunker import load_chunker
 from ..core.devices import choose_device
 from ..core.errors import InputError
 from ..core.files import Array, fingerprint
 from ..encoders.cache import CachedEncoder
 from ..encoders.identity import EncoderIdentity
+from ..encoders.options import Precision
 from .batches import MARKERS, lay_out, make_batch, number_tags
 from .folders import CHUNKER_FOLDER, Stored, load_model
 from .models import Model, MSynC, build_model, pick
+from ..tasks.features import load_chunker
 from ..tasks.tagger import Tagger
 from ..training.batching import batch_by_length
 from ..training.checkpoints import fingerprint_weights
@@ -29,7 +30,17 @@ _BATCH_TOKENS = 4096
 
 
 class PretrainedEncoder(CachedEncoder):
-    "ELMo-transformer, or mSynC with its chunker. `load_encoder` makes one."
+    """ELMo-transformer, or mSynC with its chunker. `load_encoder` makes one.
+
+    Attributes
+    ----------
+    model : ElmoTransformer or MSynC
+        The network.
+    kind : {"elmo-transformer", "msync", "msync-b", "msync-shuffled"}
+        Which of the pretrained models it is.
+    chunker : Tagger or None
+        The chunker that an mSynC reads.
+    """
 
     def __init__(
         self,
@@ -37,7 +48,7 @@ class PretrainedEncoder(CachedEncoder):
         kind: str,
         chunker: Tagger | None,
         name: str,
-        precision: str = "float16",
+        precision: Precision = "float16",
         output_layer: bool = False,
     ) -> None:
         if output_layer and not isinstance(model, MSynC):
@@ -85,27 +96,41 @@ class PretrainedEncoder(CachedEncoder):
         return rows
 
     def with_random_weights(self, seed: int, name: str) -> "PretrainedEncoder":
-        "This encoder before pretraining. An mSynC keeps its trained chunker."
+        """Make this encoder as it was before pretraining. An mSynC keeps its trained chunker.
+
+        Parameters
+        ----------
+        seed : int
+            The seed of the random weights.
+        name : str
+            What results call the new encoder.
+
+        Returns
+        -------
+        PretrainedEncoder
+            An encoder of the same shape.
+        """
         labels = self.model.labels if isinstance(self.model, MSynC) else []
         with torch.random.fork_rng([]):
             torch.default_generator.manual_seed(seed)
             model = build_model(self.kind, self.model.sizes, labels).to(self.device)
-        options = self.precision, self.output_layer
-        return PretrainedEncoder(model, self.kind, self.chunker, name, *options)
+        return PretrainedEncoder(
+            model, self.kind, self.chunker, name, self.precision, self.output_layer
+        )
 
 # %% ../../nbs/msync/encoder.ipynb #98cf80ec
 def _find_chunker(stored: Stored, device: str) -> Tagger | None:
     if not isinstance(stored.model, MSynC):
         return None
     own = stored.folder / CHUNKER_FOLDER
-    chunker = load_chunker(own if own.exists() else None, device)
+    chunker = load_chunker(own if own.exists() else None, device, alone=True)
     if chunker.fingerprint() != stored.settings["chunker"]:
         raise InputError(f"{own} must hold the chunker that this mSynC was trained with")
     return chunker
 
 
 def load_pretrained(
-    location: str, name: str, precision: str, output_layer: bool, device: str
+    location: str, name: str, precision: Precision, output_layer: bool, device: str
 ) -> PretrainedEncoder:
     "The encoder of a folder that `pretrain` wrote, or of a shipped model's name."
     stored = load_model(location)

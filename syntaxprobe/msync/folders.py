@@ -7,15 +7,14 @@ __all__ = ['MODEL_FILE', 'CHUNKER_FOLDER', 'SHIPPED_RUNS', 'SHIPPED', 'Stored', 
            'load_model']
 
 # %% ../../nbs/msync/folders.ipynb #be71ddb1
-from collections.abc import Mapping
 from dataclasses import asdict
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import torch
 
 from ..core.errors import InputError, check_choice
-from ..core.files import DATA_FOLDER, PathLike, load_arrays, save_arrays
+from ..core.files import DATA_FOLDER, JsonObject, PathLike, load_arrays, save_arrays
 from .models import Model, MSynC, build_model
 from .presets import Sizes
 from ..training.checkpoints import set_weights, weights_of
@@ -34,7 +33,7 @@ class Stored(NamedTuple):
     "A model as its folder has it."
 
     model: Model
-    settings: dict[str, Any]  # Of its run: `model`, `scheme`, the `chunker`'s fingerprint…
+    settings: JsonObject  # Of its run: `model`, `scheme`, the `chunker`'s fingerprint…
     folder: Path
 
 
@@ -53,7 +52,7 @@ def find_folder(location: PathLike) -> Path:
     return folder
 
 
-def save_model(model: Model, settings: Mapping[str, Any], folder: Path, half: bool = False) -> None:
+def save_model(model: Model, settings: JsonObject, folder: Path, half: bool = False) -> None:
     "Write a model's file."
     labels = model.labels if isinstance(model, MSynC) else []
     header = {"settings": settings, "sizes": asdict(model.sizes), "labels": labels}

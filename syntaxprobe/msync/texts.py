@@ -12,13 +12,14 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from itertools import islice, pairwise
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import TypeVar
 
 import numpy as np
 
 from ..core.errors import InputError
 from syntaxprobe.core.files import (
     Array,
+    JsonObject,
     fingerprint,
     load_arrays,
     save_arrays,
@@ -38,7 +39,7 @@ PART_WORDS = 1 << 22
 _CHUNKED_AT_ONCE = 10_000  # Sentences
 
 
-def _save(path: Path, header: dict[str, Any], **arrays: Array) -> None:
+def _save(path: Path, header: JsonObject, **arrays: Array) -> None:
     save_arrays(path, "text", _FORMAT_VERSION, header, arrays)
 
 
@@ -95,7 +96,7 @@ class Text:
         self.folder = texts_folder() / key
         _read_or_make(self._open, lambda: _number_words(files, layout, self.folder), self.folder)
 
-    def _read(self, name: str) -> tuple[dict[str, Any], dict[str, Array]]:
+    def _read(self, name: str) -> tuple[JsonObject, dict[str, Array]]:
         return load_arrays(self.folder / f"{name}.safetensors", "text", _FORMAT_VERSION)
 
     def _open(self) -> None:

@@ -6,18 +6,19 @@
 __all__ = ['attend', 'pool', 'Maxout', 'BiattentiveNetwork', 'ClassifyingNetwork', 'Classifier']
 
 # %% ../../nbs/tasks/classifier.ipynb #ca1506ae
-from collections.abc import Iterable, Sequence
-from typing import Any
+from collections.abc import Sequence
+from dataclasses import KW_ONLY, dataclass
 
 import torch
 from torch import Tensor, nn
 
 from ..core.errors import InputError, check_width
-from ..core.files import PathLike
-from ..corpora.formats.labelled import LabelledSentence
+from ..core.files import JsonObject, PathLike
+from ..corpora.sentences import LabelledSentence
 from ..encoders.protocol import Encoder
-from .inputs import Prepared, WordInputs
-from .model import TaskModel
+from .inputs import Features, Prepared, WordInputs
+from .layers import LayerChoice
+from .model import TaskModel, TaskSchedule, Text
 from .recurrent import BiLSTM
 from .steps import TaskBatch, TaskNetwork
 
@@ -109,7 +110,7 @@ class BiattentiveNetwork(nn.Module):
         return logits
 
 # %% ../../nbs/tasks/classifier.ipynb #7dbd8be5
-class ClassifyingNetwork(TaskNetwork):
+class ClassifyingNetwork(TaskNetwork[str]):
     "Scores the labels of prepared sentences."
 
     def __init__(
@@ -124,12 +125,12 @@ class ClassifyingNetwork(TaskNetwork):
         logits: Tensor = self.scorer(*self.inputs(corpus, indices))
         return logits
 
-    def targets(self, gold: list[str]) -> list[int]:
+    def targets(self, gold: list[str]) -> Sequence[Tensor]:
         "The number of each sentence's label."
         numbers = {label: number for number, label in enumerate(self.labels)}
-        return [numbers[label] for label in gold]
+        return torch.tensor([numbers[label] for label in gold]).unbind()
 
-    def initialise(self, targets: Sequence[int]) -> None:
+    def initialise(self, targets: Sequence[Tensor]) -> None:
         "Start the trained vectors of words and features close to zero."
         for table in [*self.inputs.children(), *self.inputs.features]:
             if isinstance(table, nn.Embedding):
@@ -139,7 +140,7 @@ class ClassifyingNetwork(TaskNetwork):
     def loss(self, batch: TaskBatch) -> Tensor:
         "The mean cross-entropy of a batch."
         logits = self(batch.corpus, batch.indices)
-        targets = torch.tensor(batch.targets, device=logits.device)
+        targets = torch.stack(list(batch.targets)).to(logits.device)
         return nn.functional.cross_entropy(logits, targets)
 
     def decode_batch(self, corpus: Prepared, indices: Sequence[int]) -> list[str]:
@@ -147,56 +148,85 @@ class ClassifyingNetwork(TaskNetwork):
         return [self.labels[number] for number in self(corpus, indices).argmax(dim=-1).tolist()]
 
 # %% ../../nbs/tasks/classifier.ipynb #7083fec4
-class Classifier(TaskModel[LabelledSentence, str, ClassifyingNetwork]):
-    "A biattentive classifier of sentences, over words, a frozen encoder's layers and given tags."
+@dataclass(eq=False, repr=False)
+class Classifier(TaskModel[LabelledSentence, str, str]):
+    """A biattentive network that gives each sentence a label, such as its sentiment.
+
+    Parameters
+    ----------
+    encoder : Encoder, optional
+        An encoder from `load_encoder`. It stays frozen. By default there is none.
+    layers : int, iterable of int or "all"
+        The encoder's layers to mix. The default is all of them.
+    words : int
+        The width of trained word vectors, or 0 for none. The default is 100.
+    word_vectors : path, optional
+        A file of pretrained word vectors in GloVe's format. Their width replaces `words`.
+    kept_vectors : int
+        How many of that file's first vectors to keep for unseen words. The default is 100,000.
+    tune_vectors : bool
+        Whether training may change the pretrained vectors. The default is False.
+    hidden : int
+        The width of the ReLU layer, and of each direction of the LSTMs. The default is 64.
+    maxout : int
+        The width of the first maxout layer, and twice that of the second. The default is 128.
+    dropout : float
+        The dropout on the inputs. The default is 0.25.
+    epochs : int
+        The most passes over the training sentences. The default is 20.
+    rate : float
+        Adam's highest learning rate. The default is 0.003.
+    patience : int, optional
+        Stop after this many epochs without a gain. By default every epoch is run.
+    batch_size : int, optional
+        The sentences in a batch. By default a batch has as many as make 512 words.
+    schedule : {"decay", "constant", "halving"}
+        The learning rate rises and falls to zero (the default), stays as it is, or is halved
+        after each epoch without a gain.
+    average : bool
+        Whether to score and keep a moving average of the weights. The default is True.
+    seed : int
+        The seed of all that is random in training. The default is 0.
+    device : str
+        A PyTorch device such as "cpu" or "cuda". The default, "auto", takes the fastest.
+
+    Examples
+    --------
+    >>> reviews = [sp.LabelledSentence(["fine"], "liked"), sp.LabelledSentence(["dull"], "not")]
+    >>> classifier = sp.Classifier(hidden=16, maxout=16, epochs=30, rate=0.02).fit(reviews * 16)
+    >>> classifier.predict([["dull"], ["fine"]])
+    ['not', 'liked']
+    """
 
     kind, example_type, example_reader = "classifier", LabelledSentence, "load_corpus"
 
-    def __init__(
-        self,
-        encoder: Encoder | None = None,
-        layers: int | str | Iterable[int] = "all",  # The encoder's layers to mix
-        *,
-        words: int = 100,  # The width of trained word vectors; 0 for none
-        word_vectors: PathLike | None = None,  # A file of GloVe's format, in place of `words`
-        tune_vectors: bool = False,  # Whether training may change that file's vectors
-        kept_vectors: int = 100_000,  # How many to keep from the file's top, for words yet unseen
-        hidden: int = 64,  # The width of the ReLU layer, and of each direction of the LSTMs
-        maxout: int = 128,  # The width of the first maxout layer, and twice that of the second
-        dropout: float = 0.25,  # On the inputs
-        epochs: int = 20,
-        patience: int | None = None,  # Stop after so many epochs without a gain
-        batch_size: int | None = None,  # In sentences; by default as many as make 512 words
-        rate: float = 3e-3,  # Adam's highest learning rate
-        schedule: str = "decay",  # Or "constant", or "halving" after each epoch without a gain
-        average: bool = True,  # Whether to keep a moving average of the weights
-        seed: int = 0,
-        device: str = "auto",
-    ) -> None:
-        super().__init__(
-            encoder,
-            layers,
-            words=words,
-            word_vectors=word_vectors,
-            tune_vectors=tune_vectors,
-            kept_vectors=kept_vectors,
-            hidden=hidden,
-            dropout=dropout,
-            epochs=epochs,
-            patience=patience,
-            batch_size=batch_size,
-            rate=rate,
-            schedule=schedule,
-            average=average,
-            seed=seed,
-            device=device,
-        )
-        self.maxout = check_width("maxout", maxout)
+    encoder: Encoder | None = None
+    layers: LayerChoice = "all"
+    _: KW_ONLY
+    words: int = 100
+    word_vectors: PathLike | None = None
+    tune_vectors: bool = False
+    kept_vectors: int = 100_000
+    hidden: int = 64
+    maxout: int = 128
+    dropout: float = 0.25
+    epochs: int = 20
+    patience: int | None = None
+    batch_size: int | None = None
+    rate: float = 3e-3
+    schedule: TaskSchedule = "decay"
+    average: bool = True
+    seed: int = 0
+    device: str = "auto"
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self.maxout = check_width("maxout", self.maxout)
 
     def _gold(self, example: LabelledSentence) -> str:
         return example.label
 
-    def _labels(self, gold: list[str], dev_gold: list[str]) -> dict[str, Any]:
+    def _labels(self, gold: list[str], dev_gold: list[str]) -> JsonObject:
         labels = sorted(set(gold))
         if len(labels) == 1:
             raise InputError(f"every sentence has the label {labels[0]!r}; a classifier needs two")
@@ -204,11 +234,14 @@ class Classifier(TaskModel[LabelledSentence, str, ClassifyingNetwork]):
             _check_overlap(labels, dev_gold)
         return {"labels": labels}
 
-    def _network(self, inputs: WordInputs, labels: dict[str, Any]) -> ClassifyingNetwork:
+    def _network(self, inputs: WordInputs, labels: JsonObject) -> ClassifyingNetwork:
         return ClassifyingNetwork(inputs, labels["labels"], self.hidden, self.maxout, self.dropout)
 
+    def _answers(self, text: Text, features: Features, decoded: list[str]) -> list[str]:
+        return decoded
+
     def _score(
-        self, network: ClassifyingNetwork, examples: list[LabelledSentence], decoded: list[str]
+        self, labels: JsonObject, examples: list[LabelledSentence], decoded: list[str]
     ) -> dict[str, float]:
         hits = sum(example.label == label for example, label in zip(examples, decoded))
         return {"accuracy": hits / len(examples)}

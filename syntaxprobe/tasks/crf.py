@@ -13,7 +13,14 @@ from typing import NamedTuple, Self
 import torch
 from torch import Tensor
 
-from ..corpora.schemes import SCHEMES, are_span_tags, convert_tags, split_tag, to_spans
+from syntaxprobe.corpora.schemes import (
+    SCHEMES,
+    Scheme,
+    are_span_tags,
+    convert_tags,
+    split_tag,
+    to_spans,
+)
 from ..metrics.spans import span_f1
 
 # %% ../../nbs/tasks/crf.ipynb #6ed71607
@@ -84,7 +91,7 @@ class TagSet:
     "The tags that a model scores, and the scheme of its data: None for plain tags."
 
     tags: list[str]
-    scheme: str | None
+    scheme: Scheme | None
 
     @classmethod
     def of(cls, corpus: Sequence[Sequence[str]]) -> Self:
@@ -96,7 +103,7 @@ class TagSet:
         labels = sorted({span.label for tags in corpus for span in to_spans(tags)})
         inner = [f"{prefix}-{label}" if label else prefix for label in labels for prefix in "BILU"]
 
-        def agreement(scheme: str) -> tuple[int, bool]:  # Real files have a few stray tags.
+        def agreement(scheme: Scheme) -> tuple[int, bool]:  # Real files have a few stray tags.
             pairs = (pair for tags in corpus for pair in zip(tags, convert_tags(tags, scheme)))
             return sum(given == written for given, written in pairs), scheme == "iob2"
 

@@ -9,14 +9,14 @@ __all__ = ['Features', 'FEATURE_WIDTH', 'spell', 'CharacterCNN', 'CharacterLSTM'
 # %% ../../nbs/tasks/inputs.ipynb #6d5b9493
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import asdict, dataclass, field
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 
 from ..core.errors import InputError
-from ..core.files import Array
+from ..core.files import Array, JsonObject
 from ..encoders.vectors import Vectors
 from .layers import LayerMix
 from .vocabulary import frequent_forms, normal_form, number_items
@@ -126,7 +126,7 @@ class InputLayout:
     character_width: int = 24
     window: int = 5  # The characters that a filter sees; 0 for an LSTM that is `filters` wide
 
-    def as_json(self) -> dict[str, Any]:
+    def as_json(self) -> JsonObject:
         "The arguments that rebuild this layout."
         unset = {
             name for name in _LATER_FIELDS if getattr(self, name) == getattr(InputLayout, name)

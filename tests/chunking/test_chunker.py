@@ -10,11 +10,12 @@ import pytest
 
 import syntaxprobe as sp
 from syntaxprobe.chunking import chunker as chunk_module
-from syntaxprobe.chunking.chunker import SHIPPED_CHUNKER, label_shares, load_chunker
+from syntaxprobe.chunking.training import label_shares
 from syntaxprobe.corpora.datasets.english import load_conll2000
 from syntaxprobe.corpora.formats.tagged import write_tagged
-from syntaxprobe.tasks.tagger import penn_spelling
-from syntaxprobe.tasks.tagger_network import TaggingNetwork
+from syntaxprobe.tasks.features import SHIPPED_CHUNKER, load_chunker
+from syntaxprobe.tasks.tagger import TaggingNetwork
+from syntaxprobe.tasks.vocabulary import penn_spelling
 
 TEXT = "The old otter has eaten fish. She swam to the bank."
 OTTER = ["The", "old", "otter", "has", "eaten", "fish", "."]

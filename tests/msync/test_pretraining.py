@@ -13,7 +13,6 @@ import pytest
 import torch
 
 import syntaxprobe as sp
-from syntaxprobe.chunking.chunker import load_chunker
 from syntaxprobe.core.files import DATA_FOLDER, load_arrays
 from syntaxprobe.msync import texts
 from syntaxprobe.msync.batches import chunk_labels
@@ -22,6 +21,7 @@ from syntaxprobe.msync.folders import load_model
 from syntaxprobe.msync.learner import Learner, Softmax
 from syntaxprobe.msync.models import build_model
 from syntaxprobe.msync.presets import PRESETS
+from syntaxprobe.tasks.features import load_chunker
 from syntaxprobe.training.checkpoints import weights_of
 from syntaxprobe.training.processes import Process
 from testkit.paths import STORED

@@ -12,7 +12,7 @@ import syntaxprobe as sp
 from syntaxprobe.core.files import load_arrays
 from syntaxprobe.tasks.layers import embed_layers
 from syntaxprobe.tasks.steps import TaskBatch
-from syntaxprobe.tasks.tagger_network import TaggingNetwork
+from syntaxprobe.tasks.tagger import TaggingNetwork
 from syntaxprobe.tasks.vocabulary import read_word_vectors
 from testkit.paths import STORED
 from testkit.toy_encoder import ToyEncoder
