@@ -50,7 +50,7 @@ def tidy_losses(curves: Mapping[str, pd.DataFrame]) -> pd.DataFrame:
     measures = [column for column in _PANELS if column in wide]
     return wide.melt(["run", "step"], measures, "measure", "loss").dropna()
 
-
+# %% ../../nbs/msync/curves.ipynb #3c43aa35
 def plot_loss(table: pd.DataFrame, measure: str, ax: Axes) -> None:
     "One measure of a tidy table against steps, with a line for each run."
     import seaborn as sns  # Here, since it takes a second to import and few runs are drawn

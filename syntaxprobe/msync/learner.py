@@ -86,7 +86,7 @@ class Softmax(nn.Module):
         ]
         return torch.stack(losses).sum()
 
-
+# %% ../../nbs/msync/learner.ipynb #986a4e75
 class SampledSoftmax:
     "The rows of a softmax that one step uses: its samples, and every word that may be a target."
 
@@ -142,7 +142,7 @@ def _predictions(
         for s, r in zip(directions, batch.readings)
     ]
 
-
+# %% ../../nbs/msync/learner.ipynb #91162150
 class Learner:
     "A model and its softmax, as the training loop sees them. A batch is the number of a step."
 

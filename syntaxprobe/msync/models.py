@@ -59,7 +59,7 @@ class Block(nn.Module):
         output: Tensor = states + self.dropout(self.contract(hidden))
         return output
 
-
+# %% ../../nbs/msync/models.ipynb #be7a7101
 class CausalStack(nn.Module):
     "Blocks, with a norm on the last one's output."
 

@@ -252,7 +252,7 @@ def _open_run(folder: Path, settings: JsonObject, process: Process) -> Pretraini
     check_same_run(folder, settings)
     return load_pretraining(folder)
 
-
+# %% ../../nbs/msync/pretraining.ipynb #69e6c228
 def _finish_run(
     run: Pretraining,
     learner: Learner,

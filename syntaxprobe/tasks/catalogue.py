@@ -49,6 +49,8 @@ _PAPER_TAGGER = {
     **{"batch_size": 64, "patience": 25, **_CONSTANT},
 }
 _ENCODER_ALONE = {"words": 0, "characters": 0}
+
+# %% ../../nbs/tasks/catalogue.ipynb #425e3dc5
 _OPTIONS: dict[tuple[str, str], JsonObject] = {
     ("ner", "paper"): {**_PAPER_TAGGER, "architecture": "ner", "epochs": 75},
     ("ner", "small"): {
@@ -84,6 +86,8 @@ _OPTIONS: dict[tuple[str, str], JsonObject] = {
     },
     ("sentiment", "tiny"): {**_TINY, "maxout": 16},
 }
+
+# %% ../../nbs/tasks/catalogue.ipynb #fe55f8d0
 _WITH_ENCODER: dict[tuple[str, str], JsonObject] = {
     ("fine-ner", "paper"): {**_ENCODER_ALONE, "patience": 8},
     ("fine-ner", "small"): _ENCODER_ALONE,

@@ -246,7 +246,7 @@ class Classifier(TaskModel[LabelledSentence, str, str]):
         hits = sum(example.label == label for example, label in zip(examples, decoded))
         return {"accuracy": hits / len(examples)}
 
-
+# %% ../../nbs/tasks/classifier.ipynb #43d9adfb
 def _check_overlap(labels: list[str], dev_gold: list[str]) -> None:
     "Refuse dev sentences on which every epoch would score 0."
     if set(labels).isdisjoint(dev_gold):

@@ -113,7 +113,7 @@ _LATER_OPTIONS = {  # Those that format 1 lacks, with the values that it implies
     **{"patience": None, "batch_size": None, "schedule": "decay", "average": True, "span_bonus": 0},
 }
 
-
+# %% ../../nbs/tasks/tagger.ipynb #03d41302
 Spelling = Literal["given", "penn"]
 
 
