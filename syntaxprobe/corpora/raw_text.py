@@ -8,15 +8,14 @@ __all__ = ['COLOUR_CODE', 'from_text', 'from_bytes', 'as_raw_sentences']
 # %% ../../nbs/corpora/raw_text.ipynb #8178b741
 import os
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from pathlib import Path
-from typing import Any
 
 from ..core.errors import InputError, warn
 from .formats.conll import parse_treebank
 from .formats.text import decode_text, read_bytes, without_quoting
 from .formats.treebank_columns import declared_columns, is_treebank
-from .sentences import MAX_WORDS, Sentence, word_lists
+from .sentences import MAX_WORDS, HasWords, Sentence, word_lists
 from .tokenization import split_lazily
 
 # %% ../../nbs/corpora/raw_text.ipynb #95489a8c
@@ -57,11 +56,11 @@ def from_bytes(data: bytes, name: str, is_tokenized: bool = False) -> list[Sente
     return from_text(COLOUR_CODE.sub("", "\n".join(lines)), name, is_tokenized)
 
 # %% ../../nbs/corpora/raw_text.ipynb #0f34a290
-def _from_words(given: Any) -> Sentence:
+def _from_words(given: HasWords | Sequence[str]) -> Sentence:
     return given if isinstance(given, Sentence) else _unparsed(word_lists([given])[0])
 
 
-def as_raw_sentences(given: Any) -> tuple[list[Sentence], bool]:
+def as_raw_sentences(given: object) -> tuple[list[Sentence], bool]:
     "The sentences of what a user gave, and whether that was a single one."
     if isinstance(given, os.PathLike):
         return from_bytes(read_bytes(given), str(given)), False

@@ -11,7 +11,7 @@ import warnings
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import KW_ONLY, dataclass, field, replace
-from typing import Generic, Self, TypeVar
+from typing import Generic, Self, TypeVar, cast
 
 import pandas as pd
 
@@ -266,11 +266,17 @@ def _parts(pool: Sequence[T], drawn: Mapping[str, list[int]], rest: str) -> dict
     return {split: take(pool, positions) for split, positions in {**drawn, rest: left}.items()}
 
 # %% ../../nbs/corpora/splits.ipynb #0c541fa7
+def _of_its_kind(corpus: Splits[T]) -> Splits[T]:
+    "`corpus` as a `Treebank`, if its sentences have dependency trees."
+    has_trees = isinstance(corpus.train[0], Sentence)
+    return cast(Splits[T], Treebank(**vars(corpus))) if has_trees else corpus
+
+
 def complete_splits(given: Mapping[str, Sequence[T]], name: str, seed: int) -> Splits[T]:
     "The splits that are `given`, and the others drawn from them."
     seed = check_integer("seed", seed, minimum=0)
     if len(given) == len(SPLITS):
-        return Splits(given["train"], given["dev"], given["test"], name=name)
+        return _of_its_kind(Splits(given["train"], given["dev"], given["test"], name=name))
     if not given:
         raise InputError(f"{name}: no file belongs to the train, dev or test split")
     (source, held_out), rest = _first_given(given), "train"
@@ -296,13 +302,14 @@ def complete_splits(given: Mapping[str, Sequence[T]], name: str, seed: int) -> S
         f"{name} has no {missing} split: {taken} of its {len(pool):,} {source} sentences at "
         f"random (seed {seed}), {how}, and {rest} the rest."
     )
-    return Splits(
+    corpus = Splits(
         *(splits[split] for split in SPLITS),
         name=name,
         seeded_splits=tuple(split for split in SPLITS if split in (rest, *held_out)),
         notes=(note,),
         drawn_from=(given, seed),
     )
+    return _of_its_kind(corpus)
 
 # %% ../../nbs/corpora/splits.ipynb #aca202b1
 def scored_forms(corpus: S) -> Iterator[S]:

@@ -13,11 +13,10 @@ import pandas as pd
 import pytest
 
 import syntaxprobe as sp
-from syntaxprobe.corpora.datasets import open_corpora as addresses
+from syntaxprobe.corpora.datasets import open_corpora
 from syntaxprobe.corpora.datasets import sources
 from syntaxprobe.corpora.formats.labelled import with_phrases
 from syntaxprobe.corpora.formats.tagged import write_tagged
-from syntaxprobe.corpora.loading import LICENSED_CORPORA
 from testkit import reader_samples as samples
 
 SPLITS = ("train", "dev", "test")
@@ -28,9 +27,11 @@ def mirror(server, cache, monkeypatch):
     """Every download goes to the loopback server, even one that has a host of its own."""
     monkeypatch.setenv("SYNTAXPROBE_DATA_URL", server.url)
     monkeypatch.setenv("SYNTAXPROBE_UD_URL", server.url)
-    download = sources.download
+    download = sources.verified_download
     monkeypatch.setattr(
-        sources, "download", lambda url, name: download(url.replace("https:/", server.url), name)
+        sources,
+        "verified_download",
+        lambda url, *rest: download(url.replace("https:/", server.url), *rest),
     )
 
 
@@ -155,11 +156,11 @@ def publish(server, dataset, folder):
 @pytest.mark.parametrize(
     ("name", "dataset", "folder"),
     [
-        ("wnut17", addresses.WNUT17, "wnut17"),
-        ("crossner", addresses.CROSSNER, "crossner"),
-        ("realec", addresses.REALEC, "realec"),
-        ("pmb:ccg", addresses.PMB, "pmb"),
-        ("streusle:role", addresses.STREUSLE, "streusle"),
+        ("wnut17", open_corpora.WNUT17, "wnut17"),
+        ("crossner", open_corpora.CROSSNER, "crossner"),
+        ("realec", open_corpora.REALEC, "realec"),
+        ("pmb:ccg", open_corpora.PMB, "pmb"),
+        ("streusle:role", open_corpora.STREUSLE, "streusle"),
     ],
     ids=lambda value: getattr(value, "name", None),
 )
@@ -173,9 +174,9 @@ def test_a_corpus_is_downloaded_once(load, shared, server, tmp_path, name, datas
 @pytest.mark.parametrize(
     ("dataset", "folder"),
     [
-        (addresses.SST, "sst"),
-        (addresses.IT_HAPPENED, "uds-it-happened"),
-        (addresses.EWT_1_4, "ud-english-ewt-r1.4"),
+        (open_corpora.SST, "sst"),
+        (open_corpora.IT_HAPPENED, "uds-it-happened"),
+        (open_corpora.EWT_1_4, "ud-english-ewt-r1.4"),
     ],
     ids=lambda value: getattr(value, "name", None),
 )
@@ -186,7 +187,7 @@ def test_the_larger_corpora_pass_their_checksums(shared, server, dataset, folder
 
 
 def test_a_download_with_another_checksum_is_refused(server):
-    write(server.folder, dict.fromkeys(addresses.REALEC.downloads, samples.ERRORS * 10))
+    write(server.folder, dict.fromkeys(open_corpora.REALEC.downloads, samples.ERRORS * 10))
     with pytest.raises(sp.InputError, match="its checksum is wrong"):
         sp.load_corpus("realec")
 
@@ -199,7 +200,9 @@ def test_one_corpus_is_not_taken_for_another(shared, tmp_path):
             sp.load_corpus(name, data=tmp_path / "downloads")
 
 
-@pytest.mark.parametrize("name", LICENSED_CORPORA)
+@pytest.mark.parametrize(
+    "name", ["ccgbank", "conll2003", "fce", "ontonotes", "ptb", "ptb:pos", "semantic-tags"]
+)
 def test_a_licensed_corpus_says_what_to_give(shared, server, name):
     for data in (None, shared / "data"):
         with pytest.raises(sp.InputError, match=r"is licensed .* a folder that holds \w"):

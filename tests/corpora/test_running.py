@@ -18,14 +18,13 @@ from hypothesis import strategies as st
 import syntaxprobe as sp
 from syntaxprobe.core.files import DATA_FOLDER
 from syntaxprobe.corpora import tokenization as splitting
-from syntaxprobe.corpora.datasets.english import (
+from syntaxprobe.corpora.datasets.wall_street_journal import (
     CONLL2000,
     PENN_TREES,
-    WIKITEXT,
     load_conll2000,
     load_penn_trees,
-    wikitext_files,
 )
+from syntaxprobe.corpora.datasets.wikitext import WIKITEXT, wikitext_files
 from syntaxprobe.corpora.formats import running_text as running
 from syntaxprobe.corpora.formats import text
 from syntaxprobe.corpora.formats.running_text import (

@@ -15,7 +15,7 @@ from typing import NamedTuple
 from ...core.errors import InputError
 from ..formats.tagged import tagged_rows
 from ..formats.text import decode_json, decode_rows, decode_text, expecting
-from ..sentences import TaggedSentence
+from ..sentences import Tag, TaggedSentence
 
 # %% ../../../nbs/corpora/datasets/factuality.ipynb #47e1148a
 _COLUMNS = ("Sentence.ID", "Pred.Token", "Pred.Lemma", "Happened", "Confidence")
@@ -53,7 +53,7 @@ def join_judgements(
     data: bytes,
     name: str,
     treebank: Mapping[str, tuple[bytes, str]],  # The content and name of each split's CoNLL-U
-) -> dict[str, list[TaggedSentence]]:
+) -> dict[str, list[TaggedSentence[Tag]]]:
     "Each split's sentences that have a judged predicate, with its score on each."
     scores: dict[_Predicate, list[float]] = defaultdict(list)
     for predicate, score in _judgements(data, name):
@@ -84,7 +84,7 @@ def join_judgements(
     return splits
 
 # %% ../../../nbs/corpora/datasets/factuality.ipynb #18b82c4d
-def parse_factuality_json(data: bytes, name: str) -> list[TaggedSentence]:
+def parse_factuality_json(data: bytes, name: str) -> list[TaggedSentence[Tag]]:
     "The sentences of an object that gives each a `sentence`, `predicate_indices` and `labels`."
     entries = decode_json(decode_text(data, name), name)
     if not isinstance(entries, dict):

@@ -12,7 +12,7 @@ from collections.abc import Collection, Iterable, Iterator
 from ...core.errors import InputError
 from ..formats.tagged import tagged_rows
 from ..formats.text import decode_json, decode_rows, decode_text, expecting
-from ..sentences import TaggedSentence
+from ..sentences import Tag, TaggedSentence
 
 # %% ../../../nbs/corpora/datasets/streusle.ipynb #01cc9828
 SENSES = ("role", "function")
@@ -22,13 +22,13 @@ def _target(label: object) -> str | None:
     return label if isinstance(label, str) and label.startswith("p.") else None
 
 
-def _with_targets(sentences: Iterable[TaggedSentence], name: str) -> list[TaggedSentence]:
+def _with_targets(sentences: Iterable[TaggedSentence[Tag]], name: str) -> list[TaggedSentence[Tag]]:
     if not (kept := [sentence for sentence in sentences if any(sentence.tags)]):
         raise InputError(f"{name}: no word has a preposition's supersense")
     return kept
 
 # %% ../../../nbs/corpora/datasets/streusle.ipynb #031a5125
-def parse_conllulex(data: bytes, name: str, sense: str) -> list[TaggedSentence]:
+def parse_conllulex(data: bytes, name: str, sense: str) -> list[TaggedSentence[Tag]]:
     "The sentences of a release's file, tagged with one `sense`."
     column, sentences = 13 + SENSES.index(sense), []
     for block in tagged_rows(decode_rows(data, name), name, column, word_column=1):
@@ -49,7 +49,7 @@ _DRAFT_LABEL = re.compile(r"(?P<role>[A-Z][a-z][\w/-]*)(\|(?P<function>[\w/-]+))
 
 def _draft_sentences(
     lines: list[str], name: str, sense: str
-) -> Iterator[tuple[str, TaggedSentence]]:
+) -> Iterator[tuple[str, TaggedSentence[Tag]]]:
     for number, line in enumerate(lines, 1):
         if not line.strip():
             continue
@@ -72,13 +72,13 @@ def parse_draft(
     name: str,
     sense: str,
     held_out: Collection[str] = (),  # The IDs of sentences to leave out
-) -> list[TaggedSentence]:
+) -> list[TaggedSentence[Tag]]:
     "The sentences of the draft of release 4.0, tagged as the release would write it."
     found = _draft_sentences(decode_rows(data, name), name, sense)
     return _with_targets((s for identifier, s in found if identifier not in held_out), name)
 
 # %% ../../../nbs/corpora/datasets/streusle.ipynb #a86b3dc2
-def parse_streusle_json(data: bytes, name: str, sense: str) -> list[TaggedSentence]:
+def parse_streusle_json(data: bytes, name: str, sense: str) -> list[TaggedSentence[Tag]]:
     "The sentences of the JSON that STREUSLE's own converter writes."
     key, sentences = ("ss", "ss2")[SENSES.index(sense)], []
     entries = decode_json(decode_text(data, name), name)

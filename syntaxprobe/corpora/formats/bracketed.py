@@ -14,7 +14,7 @@ from itertools import pairwise
 
 from ...core.errors import InputError
 from ...core.files import PathLike
-from .archives import read_files
+from .archives import is_named, read_files
 from .text import decode_text, is_archive, read_bytes, user_path
 from ..sentences import EMPTY_TAG, MAX_WORDS, Tree
 
@@ -148,10 +148,8 @@ def parse_brackets(text: str, name: str = "the text") -> Iterator[Tree]:
             raise _refusal(text, name, start, str(error)) from None
 
 # %% ../../../nbs/corpora/formats/bracketed.ipynb #55bd3dea
-TREE_FILE = re.compile(
-    r".+\.(mrg|ptb|penn|psd|trees?|(disc)?brackets?|parse)(\.(gz|bz2|xz))?", re.I
-)
-_TEXT_FILE = re.compile(r"(?!readme|licen[cs]e).+\.txt(\.(gz|bz2|xz))?", re.I)
+TREE_FILE = r".+\.(mrg|ptb|penn|psd|trees?|(disc)?brackets?|parse)"
+_TEXT_FILE = r"(?!readme|licen[cs]e).+\.txt"
 
 
 def parse_bracketed(files: Mapping[str, bytes]) -> list[Tree]:
@@ -187,8 +185,8 @@ def read_bracketed(path: PathLike) -> list[Tree]:
     source = user_path(path)
     if not (source.is_dir() or (is_archive(source) and source.exists())):
         return parse_bracketed({str(path): read_bytes(path)})
-    files = read_files(source, lambda name: bool(TREE_FILE.fullmatch(name)), everywhere=True)
-    files = files or read_files(source, lambda name: bool(_TEXT_FILE.fullmatch(name)))
+    files = read_files(source, partial(is_named, pattern=TREE_FILE), everywhere=True)
+    files = files or read_files(source, partial(is_named, pattern=_TEXT_FILE))
     if not files:
         raise InputError(f"{path} holds no file of trees (.mrg, .ptb, .trees or .txt)")
     return parse_bracketed({f"{source}/{name}": files[name] for name in sorted(files)})

@@ -4,7 +4,7 @@
 
 # %% auto #0
 __all__ = ['Row', 'SPACES', 'FIRST_SPACE', 'JSON_LINES', 'JSON_LIST', 'DOCUMENT_START', 'most', 'commonest', 'find_separator',
-           'place', 'read_rows', 'as_list']
+           'split_row', 'place', 'read_rows', 'as_list']
 
 # %% ../../../nbs/corpora/formats/cells.ipynb #57e31ae1
 import ast
@@ -17,7 +17,6 @@ from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain, islice
 
 from ...core.errors import InputError
-from .conll import split_row
 from .headings import are_headings
 from .text import decode_json, without_quoting
 from ..schemes import SPAN_TAG
@@ -123,6 +122,25 @@ def _are_tabs_quoted(lines: list[str]) -> bool:
         return False
     has_swallowed_rows = any("\t" in cell and "\n" in cell for row in rows for cell in row)
     return len(set(map(len, rows))) == 1 and not has_swallowed_rows
+
+# %% ../../../nbs/corpora/formats/cells.ipynb #885ab09b
+_SEPARATORS = [
+    re.compile(pattern) for pattern in (r"(?:(?<! ) +)?\t *", r"[ \t]{2,}|\t", r"[ \t]+")
+]
+
+
+def _splits(line: str) -> Iterator[list[str]]:
+    "The ways to read `line` as columns, the likeliest first."
+    return (separator.split(line.strip(" \t")) for separator in _SEPARATORS)
+
+
+def split_row(line: str, width: int) -> list[str] | None:
+    "The `width` columns of a row, if it has them."
+    columns = line.split("\t")
+    if len(columns) == width and columns[0] and columns[-1].strip():
+        return [c.strip(" ") or c for c in columns] if " " in line else columns
+    found = next((split for split in _splits(line) if len(split) == width), None)
+    return found or (columns if len(columns) == width else None)
 
 # %% ../../../nbs/corpora/formats/cells.ipynb #a779801c
 def _spaced_rows(lines: Iterable[str], head: Sequence[str]) -> Iterator[Row]:

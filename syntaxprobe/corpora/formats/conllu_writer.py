@@ -10,7 +10,8 @@ from collections.abc import Iterable, Iterator, Sequence
 
 from ...core.errors import InputError
 from .conll import METADATA
-from .treebank_columns import CONLLU, DECLARATION
+from .headings import DECLARATION
+from .treebank_columns import CONLLU
 from ..sentences import Sentence
 from ..surface import tokens
 

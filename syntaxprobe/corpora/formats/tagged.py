@@ -4,24 +4,24 @@
 
 # %% auto #0
 __all__ = ['NO_TAG', 'sentence_rows', 'tag_name', 'tagged_sentences', 'parse_tagged', 'tagged_rows', 'tagged_words',
-           'read_tagged', 'format_columns', 'write_tagged']
+           'read_tagged', 'with_targets', 'format_columns', 'write_tagged']
 
 # %% ../../../nbs/corpora/formats/tagged.ipynb #3b92a74d
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from unicodedata import normalize
 
 from ...core.errors import InputError
 from ...core.files import PathLike, write_file
-from .cells import DOCUMENT_START, Row, most
-from .conll import split_row
+from .cells import DOCUMENT_START, Row, most, split_row
 from .headings import Column, Columns
-from .table import COMMENT, Table, filled_width
-from .text import decode_lines, expecting, read_bytes
+from .table import COMMENT, Table, filled_width, read_table
+from .text import expecting, read_bytes
 from .titles import NUMBER
-from .word_columns import WordColumns, find_columns, items
+from .word_columns import WordColumns, find_word_columns, items
 from ..schemes import SPAN_TAG, are_span_tags, split_tag
-from ..sentences import MAX_WORDS, TaggedSentence
+from ..sentences import MAX_WORDS, Tag, TaggedSentence
 
 # %% ../../../nbs/corpora/formats/tagged.ipynb #ff9d5e6d
 def _is_comment(cells: Sequence[str], table: Table, is_in_sentence: bool, last: set[str]) -> bool:
@@ -116,10 +116,10 @@ def sentence_rows(table: Table, columns: WordColumns) -> Iterator[tuple[str | No
     if rows:
         yield document, rows
 
-# %% ../../../nbs/corpora/formats/tagged.ipynb #34f03d56
+# %% ../../../nbs/corpora/formats/tagged.ipynb #0fe7df73
 NO_TAG = "_"  # How a file writes None
 
-# %% ../../../nbs/corpora/formats/tagged.ipynb #0fe7df73
+
 def tag_name(tag: str, names: Sequence[str]) -> str:
     "The name of a tag that is written as its number."
     if isinstance(names, str) or not isinstance(names, Sequence):
@@ -140,7 +140,7 @@ def _spelling(tag: str, table: Table) -> str:
 
 def tagged_sentences(table: Table) -> list[TaggedSentence]:
     "The sentences of a table of words and tags."
-    columns, sentences = find_columns(table), []
+    columns, sentences = find_word_columns(table), []
     spellings: dict[str, str] = {}
     first_lines: dict[str, int] = {}
     for document, rows in sentence_rows(table, columns):
@@ -171,8 +171,7 @@ def parse_tagged(
     data: bytes, name: str, column: Column = None, *, word_column: Column = None
 ) -> list[TaggedSentence]:
     "The sentences of a file's content."
-    given = Columns(column, word_column)
-    return tagged_sentences(Table(decode_lines(data, name), name, given, "tagged"))
+    return tagged_sentences(read_table(data, name, Columns(column, word_column), "tagged"))
 
 
 def tagged_rows(
@@ -180,13 +179,13 @@ def tagged_rows(
 ) -> Iterator[dict[int, list[str]]]:
     "The rows of each sentence, by line number."
     table = Table(lines, name, Columns(column, word_column), "tagged")
-    return (dict(rows) for _, rows in sentence_rows(table, find_columns(table)))
+    return (dict(rows) for _, rows in sentence_rows(table, find_word_columns(table)))
 
 
 def tagged_words(lines: Iterable[str], name: str) -> Iterator[list[str]]:
     "Each sentence's words, as the lines come."
     table = Table(lines, name, Columns(), "tagged")
-    columns = find_columns(table, needs_tags=False)
+    columns = find_word_columns(table, needs_tags=False)
     for _, rows in sentence_rows(table, columns):
         words = [cells[columns.word] for _, cells in rows]
         yield items(words[0]) if columns.are_lists else words
@@ -207,18 +206,67 @@ def read_tagged(
     A column is given by its heading, or by its number from 0. One that is not given is found by
     its heading or its contents. Tags stay strings.
 
-    - `column` has the tags. Without headings it is the last.
-    - `word_column` has the words. Without headings it is the first that is no index.
-    - `sentence_column` has an ID for each sentence. Without one, a blank line ends a sentence.
-    - `document_column` has an ID for each document. `-DOCSTART-` and `# newdoc` start one too.
-    - `header` says whether the first row has headings, where the file does not show it.
-    - `tag_names` names the tags that the file has as the numbers 0, 1 and so on.
+    Parameters
+    ----------
+    path : str or Path
+        The file. For a folder, three splits or data in memory, use `load_corpus`.
+    column : int or str, optional
+        The column of tags. Without headings it is the last.
+    word_column : int or str, optional
+        The column of words. Without headings it is the first that is no index.
+    sentence_column : int or str, optional
+        The column with an ID for each sentence. Without one, a blank line ends a sentence.
+    document_column : int or str, optional
+        The column with an ID for each document. ``-DOCSTART-`` and ``# newdoc`` start one too.
+    header : bool, optional
+        Whether the first row has headings, where the file does not show it.
+    tag_names : sequence of str, optional
+        The names of the tags that the file has as the numbers 0, 1 and so on.
 
-    For example, `read_tagged("train.jsonl", "pos_tags", word_column="tokens")`.
+    Returns
+    -------
+    list of TaggedSentence
+        The sentences, in order.
+
+    Examples
+    --------
+    >>> from pathlib import Path
+    >>> _ = Path("places.jsonl").write_text('{"tokens": ["In", "Oslo"], "ner_tags": [0, 1]}')
+    >>> sp.read_tagged("places.jsonl", tag_names=["O", "B-LOC"])
+    [TaggedSentence(words=['In', 'Oslo'], tags=['O', 'B-LOC'])]
     """
     given = Columns(column, word_column, sentence_column, document_column, header, tag_names)
-    lines = decode_lines(read_bytes(path), str(path))
-    return tagged_sentences(Table(lines, str(path), given, "tagged"))
+    return tagged_sentences(read_table(read_bytes(path), str(path), given, "tagged"))
+
+# %% ../../../nbs/corpora/formats/tagged.ipynb #d99c6793
+def _as_targets(sentence: TaggedSentence[Tag], place: str, are_real: bool) -> TaggedSentence[Tag]:
+    try:
+        tags = [
+            None if t in (NO_TAG, None) else float(str(t)) if are_real else t for t in sentence.tags
+        ]
+        return TaggedSentence(sentence.words, tags, document=sentence.document)
+    except ValueError as error:
+        raise InputError(
+            f"{place} ({' '.join(sentence.words[:5]):.60}): a tag is neither "
+            f"{NO_TAG} nor a finite number such as 1.5 ({error})"
+        ) from error
+
+
+def with_targets(
+    files: Mapping[str, Sequence[TaggedSentence[Tag]]],
+) -> dict[str, list[TaggedSentence[Tag]]]:
+    "The sentences of each of a corpus's files, with None for `_`, and with numbers for scores."
+    tags = Counter(tag for part in files.values() for sentence in part for tag in sentence.tags)
+    del tags[NO_TAG], tags[None]
+    if not tags:
+        raise InputError(f"{next(iter(files))}: every tag is {NO_TAG}; give the tags' own column=")
+    numbers = [tag for tag in tags if NUMBER.fullmatch(str(tag))]
+    are_most = 2 * sum(tags[tag] for tag in numbers) > tags.total()
+    are_real = are_most and any(re.search("[.,]", str(tag)) for tag in numbers)
+    return {
+        name: [_as_targets(s, f"{name}, sentence {n}", are_real) for n, s in enumerate(part, 1)]
+        for name, part in files.items()
+    }
 
 # %% ../../../nbs/corpora/formats/tagged.ipynb #907ea68c
 def format_columns(columns: Sequence[Sequence[str]], separator: str = "\t") -> str:
@@ -231,7 +279,7 @@ def format_columns(columns: Sequence[Sequence[str]], separator: str = "\t") -> s
     return "\n".join(rows) + "\n\n"
 
 
-def write_tagged(path: PathLike, sentences: Iterable[TaggedSentence]) -> None:
+def write_tagged(path: PathLike, sentences: Iterable[TaggedSentence[Tag]]) -> None:
     "Write a word, a tab and a tag on each line."
     tags = ((s.words, [NO_TAG if tag is None else str(tag) for tag in s.tags]) for s in sentences)
     write_file(path, "".join(map(format_columns, tags)))

@@ -16,7 +16,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from itertools import chain
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, BinaryIO
+from typing import IO, TYPE_CHECKING, Any, BinaryIO
 
 import webencodings
 from xopen import xopen
@@ -90,7 +90,7 @@ def file_digest(path: PathLike, size: int = 64) -> str:
 class _Counted(io.RawIOBase):
     "A stream that counts the bytes it gives, and gives all that is asked for even from a pipe."
 
-    def __init__(self, stream: BinaryIO) -> None:
+    def __init__(self, stream: IO[bytes]) -> None:
         self._stream, self.count, self._has_ended = stream, 0, False
 
     def readable(self) -> bool:
@@ -107,7 +107,7 @@ class _Counted(io.RawIOBase):
         return size
 
 
-def unpacked_blocks(stream: BinaryIO, name: str) -> Iterator[bytes]:
+def unpacked_blocks(stream: IO[bytes], name: str) -> Iterator[bytes]:
     "A stream's content, decompressed."
     source = packed = _Counted(stream)
     try:
