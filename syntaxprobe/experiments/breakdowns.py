@@ -8,7 +8,7 @@ __all__ = ['COUNTED_METRICS', 'Treebanks', 'possible_groupings', 'group_scores',
 
 # %% ../../nbs/experiments/breakdowns.ipynb #3a1ca260
 import os
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -18,7 +18,9 @@ from ..core.errors import InputError, check_choice
 from ..core.files import Array, PathLike
 from ..corpora.punctuation import find_punctuation
 from ..corpora.sentences import Corpus, Sentence
-from ..corpora.treebanks import Treebank, is_from_sample, load_treebank
+from ..corpora.splits import Treebank
+from ..corpora.treebanks import is_from_sample, load_treebank
+from ..encoders.protocol import EncoderLike
 from .recorded import find_encoder, find_treebank
 from ..metrics.attachment import gold_relations, tree_edges
 from syntaxprobe.metrics.breakdowns import (
@@ -36,7 +38,7 @@ from ..probes.baselines import LinearBaseline
 from ..probes.labels import word_labels
 from ..results.cells import Cell
 from ..results.results import Results
-from ..results.tables import condition_columns
+from ..results.tables import SCORED, ScoredSplit, condition_columns
 
 # %% ../../nbs/experiments/breakdowns.ipynb #01715ee0
 COUNTED_METRICS = {
@@ -46,9 +48,11 @@ COUNTED_METRICS = {
     **dict.fromkeys(("relation", "upos", "xpos"), ("accuracy",)),
 }
 _FROM_DEPTHS = {"orientation": orientation_decisions, "root_accuracy": root_decisions}
+_Encoders = EncoderLike | list[EncoderLike] | None
 
 
-def _predict(cell: Cell, corpus: Sequence[Sentence], encoders: Any) -> Any:
+def _predict(cell: Cell, corpus: Sequence[Sentence], encoders: _Encoders) -> list[Any]:
+    "Trees, labels or arrays, according to the kind of probe."
     if cell.probe is None:
         raise InputError("a breakdown needs the probes, and these results were saved without them")
     encoder = find_encoder(cell, encoders)
@@ -62,7 +66,7 @@ def _chain_finds_head(sentence: Sentence, is_mark: Array) -> Array:
     return np.equal(heads, sentence.heads)
 
 
-def _decide(cell: Cell, metric: str, corpus: Sequence[Sentence], encoders: Any) -> Decisions:
+def _decide(cell: Cell, metric: str, corpus: Sequence[Sentence], encoders: _Encoders) -> Decisions:
     "What a cell's probe, or LINEAR, gets right in `corpus`."
     kind, masks = cell.labels["probe"], find_punctuation(corpus, cell.labels["punctuation"]).masks
     if cell.is_baseline and cell.control == "none":
@@ -102,7 +106,7 @@ def group_scores(
     metric: str,
     groupings: Sequence[str],
     corpus: Sequence[Sentence],
-    encoders: Any = None,
+    encoders: _Encoders = None,
 ) -> pd.DataFrame:
     "A row for each group: its `count` of decisions, and its `value` from `low` to `high`."
     decisions, parts = [_decide(cell, metric, corpus, encoders) for cell in seeds], []
@@ -124,7 +128,7 @@ def group_scores(
 
 def label_scores(
     scores: pd.DataFrame,
-    columns: dict[str, Any],  # A cell's, with the `split` and the `metric`
+    columns: Mapping[str, object],  # A cell's, with the `split` and the `metric`
     conditions: Sequence[str],  # The further columns that tell its run from others
     corpus: Sequence[Sentence],
 ) -> pd.DataFrame:
@@ -142,7 +146,7 @@ def _places(results: Results, metric: str, conditions: list[str]) -> list[list[C
     names = ["model", "layer", "rank", *conditions]
     best = results.best()[names].astype(object)
     wanted = set(best.where(best.notna(), None).itertuples(index=False, name=None))
-    ranks, found = {None, *(place[2] for place in wanted)}, dict[Any, list[Cell]]()
+    ranks, found = {None, *(place[2] for place in wanted)}, dict[tuple[object, ...], list[Cell]]()
     for cell in results.cells:
         place = tuple(cell.columns.get(name) for name in names)
         is_beside = place[2] in ranks if cell.is_baseline else place in wanted
@@ -181,26 +185,58 @@ def _choose(results: Results, probe: str | None, metric: str | None) -> tuple[st
 
 def breakdown(
     results: Results,
-    by: str | Iterable[str] | None = None,  # By default, each of those that applies
+    by: str | Iterable[str] | None = None,
     *,
-    probe: str | None = None,  # By default the distance probe, or the one that has `metric`
+    probe: str | None = None,
     metric: str | None = None,
-    split: str = "test",
-    treebank: Treebanks = None,  # One or a list, for loaded results that cannot find their own
-    encoders: Any = None,  # Likewise: what `load_encoder` takes, or a list of such
-    **where: Any,  # As in `Results.select`, such as `layer=7`
+    split: ScoredSplit = "test",
+    treebank: Treebanks = None,
+    encoders: _Encoders = None,
+    **where: object,
 ) -> pd.DataFrame:
-    """A tidy table of scores by relation, arc_length, depth, sentence_length or head_direction.
+    """Where a probe's score comes from: its scores in groups of words or sentences.
 
-    Each model is at its best layer on dev, beside the baselines and controls that the results
-    hold. A depth probe's default metric is `orientation`: the share of words that it puts deeper
-    than their heads. The column `punctuation` has the rule of the scores, and on the sample
-    treebank the column `annotation` says that it is model-labelled.
+    Each model is at its best layer on dev, beside the baselines and controls that the results hold.
+
+    Parameters
+    ----------
+    results : Results
+        Those of a sweep, with their probes.
+    by : str or iterable of str, optional
+        Of "relation", "arc_length", "depth", "sentence_length" and "head_direction". By default,
+        each of those that applies.
+    probe : str, optional
+        A kind of probe. By default the distance probe, or the one that has `metric`.
+    metric : str, optional
+        One that counts decisions, such as "uuas" or "las". A depth probe's default is
+        "orientation": the share of words that it puts deeper than their heads.
+    split : {"dev", "test"}, default "test"
+        The sentences to score.
+    treebank : Treebank, str or path, or a list of such, optional
+        For loaded results that cannot find their own.
+    encoders : str, path, model or Encoder, or a list of such, optional
+        Likewise.
+    **where : object
+        As in `Results.select`, such as `layer=7`.
+
+    Returns
+    -------
+    DataFrame
+        A row for each model and `group`, with its `count` of decisions, its `value`, and the
+        interval from `low` to `high`. The column `punctuation` has the rule of the scores, and on
+        the sample treebank the column `annotation` says that it is model-labelled.
+
+    Examples
+    --------
+    >>> few = sp.load_treebank("sample").subsample(30, 15)
+    >>> results = sp.sweep("elmo-transformer:small", few, layers=1, ranks=8, probes="distance")
+    >>> sp.breakdown(results, "head_direction")["model"].unique().tolist()
+    ['elmo-transformer:small', 'LINEAR']
     """
     if not isinstance(results, Results):
         raise InputError(f"expected results, as `sweep` gives; got a {type(results).__name__}")
     probe, metric = _choose(results, probe, metric)
-    check_choice("split", split, ("dev", "test"))
+    check_choice("split", split, SCORED)
     for name in (asked := list(dict.fromkeys([by] if isinstance(by, str) else by or ()))):
         check_choice("by", name, GROUPINGS)
     given = given_treebanks(treebank)
@@ -209,7 +245,7 @@ def breakdown(
     corpora, parts = dict[str, Corpus](), []
     for seeds in _places(chosen, metric, conditions):
         columns = seeds[0].columns | {"split": split, "metric": metric}
-        if (name := columns["corpus"]) not in corpora:
+        if (name := seeds[0].labels["corpus"]) not in corpora:
             if (found := own_treebank(seeds[0], given, download=True)) is None:
                 raise InputError(
                     f"a breakdown needs {name}, with the same sentences as in these results; "

@@ -9,13 +9,14 @@ __all__ = ['ClientLike', 'Job', 'Result', 'DaskClient', 'connected', 'spread', '
 import socket
 from collections.abc import Callable, Generator, Iterator, Sequence
 from contextlib import contextmanager
-from typing import Any, NamedTuple, Protocol, Self, TypeVar, TypeVarTuple
+from typing import NamedTuple, Protocol, Self, TypeVar, TypeVarTuple, Unpack
 
 from ..core.errors import InputError
 from ..encoders.baselines import with_random_weights
-from ..encoders.cache import CachedEncoder
+from ..encoders.cache import CachedEncoder, LoadArguments
 from ..encoders.identity import EncoderIdentity
 from ..encoders.loading import load_encoder
+from ..encoders.options import EncoderOptions
 from ..encoders.protocol import Encoder, EncoderLike
 
 # %% ../../nbs/experiments/clients.ipynb #86088100
@@ -57,14 +58,16 @@ def spread(
 
 # %% ../../nbs/experiments/clients.ipynb #666bed5c
 def load_for(
-    client: ClientLike | None, model: EncoderLike, *, device: str, **options: Any
+    client: ClientLike | None, model: EncoderLike, **options: Unpack[EncoderOptions]
 ) -> Encoder:
     "As `load_encoder`. With a client, `device` and `device_map` are for the workers alone."
     if client is None or isinstance(model, Encoder):
-        return load_encoder(model, device=device, **options)
-    if (device_map := options.get("device_map")) is not None:
+        return load_encoder(model, **options)
+    device, device_map = options.get("device", "auto"), options.get("device_map")
+    options["device"] = "cpu"
+    if device_map is not None:
         options["device_map"] = "auto"  # What this machine cannot hold stays on disk.
-    encoder = load_encoder(model, device="cpu", **options)
+    encoder = load_encoder(model, **options)
     if isinstance(encoder, CachedEncoder) and encoder.arguments:
         encoder.arguments |= {"device": device, "device_map": device_map}
     return encoder
@@ -76,7 +79,7 @@ _loaded: dict[tuple[str, EncoderIdentity], CachedEncoder] = {}  # This process's
 class EncoderRecipe(NamedTuple):
     "How a worker gets the encoder that the caller has."
 
-    arguments: dict[str, Any]  # Of `load_encoder`
+    arguments: LoadArguments
     identity: EncoderIdentity
     has_random_weights: bool
 

@@ -11,27 +11,27 @@ from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
 from ..core.errors import InputError
-from ..core.files import PathLike
+from ..core.files import JsonObject, PathLike
 from ..corpora.identity import CorpusIdentity
 from ..corpora.loading import load_corpus
-from ..corpora.splits import SPLITS, Splits, scored_forms
-from ..corpora.treebanks import Treebank, load_treebank
+from ..corpora.sentences import HasWords
+from ..corpora.splits import SPLITS, CorpusLike, Splits, Treebank, scored_forms
+from ..corpora.treebanks import load_treebank
 from syntaxprobe.encoders.baselines import (
     PositionEncoder,
     with_random_weights,
 )
 from ..encoders.identity import EncoderIdentity
-from ..encoders.protocol import Encoder
+from ..encoders.protocol import Encoder, EncoderLike
 from ..encoders.recorded import as_recorded, recorded_encoder
+from .probe_corpora import task_identity
 from .probe_tasks import ProbeTask
-from .records import task_identity
 from ..results.cells import Cell
 
 # %% ../../nbs/experiments/recorded.ipynb #a95be09a
-def find_encoder(cell: Cell, given: Any = None) -> Encoder:
+def find_encoder(cell: Cell, given: EncoderLike | list[EncoderLike] | None = None) -> Encoder:
     "The encoder of `cell`: its own, or among those `given`, or else the one that its record names."
     if cell.control == "position":
         return PositionEncoder()
@@ -45,7 +45,7 @@ def find_encoder(cell: Cell, given: Any = None) -> Encoder:
     return recorded_encoder(wanted, [*own, *offered])
 
 # %% ../../nbs/experiments/recorded.ipynb #8851b135
-def _as_trained(treebank: Treebank, record: dict[str, Any]) -> Treebank | None:
+def _as_trained(treebank: Treebank, record: JsonObject) -> Treebank | None:
     wanted = CorpusIdentity.from_json(record)
     seeded = tuple(split for split in SPLITS if record[split]["seeded"])
     for form in scored_forms(treebank):
@@ -73,7 +73,7 @@ def find_treebank(
     return None
 
 # %% ../../nbs/experiments/recorded.ipynb #cf492334
-def recorded_task(cell: Cell, corpus: Splits[Any] | PathLike) -> ProbeTask:
+def recorded_task(cell: Cell, corpus: CorpusLike) -> ProbeTask:
     "The task of `cell`, on `corpus`."
     about = cell.record["task"]
     target = {} if about["target"] == "tags" else {"target": about["target"]}
@@ -87,7 +87,7 @@ def find_task_corpus(
     data: PathLike | None = None,
     *,
     download: bool = False,  # Whether a named corpus may be fetched, though there is no `data`
-) -> Splits[Any] | None:
+) -> Splits[HasWords] | None:
     "The corpus of a task's cell, if it is its own, one of the `tasks`', or the one it names."
     if cell.treebank:
         return cell.treebank

@@ -20,14 +20,14 @@ from distributed import Client, LocalCluster
 from pandas.testing import assert_frame_equal
 
 import syntaxprobe as sp
-from syntaxprobe.cluster import messages as parcels
+from syntaxprobe.cluster import messages
 from syntaxprobe.cluster import workers
-from syntaxprobe.cluster.workers import spread
+from syntaxprobe.experiments.clients import spread
 from syntaxprobe.core.errors import warn
 from syntaxprobe.core.files import cache_folder, fingerprint
 from syntaxprobe.core.memory import stated_budget, within_memory
 from syntaxprobe.encoders import cache as cache_module
-from syntaxprobe.experiments import remote, runs
+from syntaxprobe.experiments import layer_vectors, running
 from syntaxprobe.papers.structural import runs as structural_runs
 from testkit.paths import ROOT
 from testkit.random_elmo import write_random_elmo
@@ -112,7 +112,7 @@ def apart(tmp_path):
 def only_on_workers(extraction=True):
     """This process may train no probe, and extract no vector."""
     fail = AssertionError("done by the caller")
-    with patch.object(runs.Run, "_cell", side_effect=fail):
+    with patch.object(running, "save_cell", side_effect=fail):
         if not extraction:
             yield
             return
@@ -226,7 +226,7 @@ def test_workers_that_do_not_suit_are_named(client, cache, monkeypatch):
     with patch.object(workers, "__version__", "9.9"), pytest.raises(sp.InputError) as caught:
         list(spread(abs, [(1,)], client))
     assert f"has syntaxprobe {sp.__version__}, and the caller has 9.9" in str(caught.value)
-    monkeypatch.setattr(parcels, "write_file", lambda *_: None)  # As if to a disk that they lack
+    monkeypatch.setattr(messages, "write_file", lambda *_: None)  # As if to a disk that they lack
     with pytest.raises(sp.InputError, match=f"does not see the cache folder {cache}"):
         list(spread(abs, [(1,)], client))
 
@@ -296,15 +296,15 @@ def test_a_sweep_on_workers_gives_the_in_process_table(client, small, apart, cac
 def test_each_process_loads_a_model_once_and_probes_need_none(client, elmo, small, tmp_path):
     def count_loads():
         from syntaxprobe.encoders import loading
-        from syntaxprobe.experiments import filling
+        from syntaxprobe.experiments import clients
 
         def load(**arguments):
             with (tmp_path / f"loads-{os.getpid()}").open("a") as file:
                 file.write("x")
             return loading.load_encoder(**arguments)
 
-        filling._loaded.clear()
-        filling.load_encoder = load
+        clients._loaded.clear()
+        clients.load_encoder = load
 
     client.run(count_loads)
     with only_on_workers():
@@ -355,7 +355,7 @@ def test_a_damaged_shard_is_extracted_again(client, elmo, small, apart, cache):
     with only_on_workers():
         results = sp.sweep(elmo, small, client=client, **options)
     same_table(results, apart(sp.sweep, elmo, small, **options))
-    with patch.object(remote, "fill_cache"), pytest.raises(sp.InputError, match="keep vanishing"):
+    with patch.object(layer_vectors, "fill_cache"), pytest.raises(sp.InputError, match="keep vanishing"):
         sp.sweep(elmo, small, layers=2, ranks=4, probes="depth", client=client)
 
 
@@ -427,7 +427,7 @@ def test_the_guides_job_scripts(capsys, monkeypatch):
 def test_killing_workers_midway_loses_nothing(client, elmo, small, apart, cache, tmp_path):
     def lay_traps():
         from syntaxprobe.encoders import shards
-        from syntaxprobe.experiments import runs
+        from syntaxprobe.experiments import running
 
         def trap(module, name, is_due):
             def dying(*arguments, **options):
@@ -444,7 +444,7 @@ def test_killing_workers_midway_loses_nothing(client, elmo, small, apart, cache,
 
         # Between two layers of a group, with its lock held; and with a probe trained but not saved.
         trap(shards, "write_file", lambda path, _: ".2." in path.name)
-        trap(runs, "save_cell", lambda *_: (tmp_path / "save_cell.log").exists())
+        trap(running, "save_cell", lambda *_: (tmp_path / "save_cell.log").exists())
 
     options = {"layers": [1, 2], "ranks": [2, 4], "probes": "depth"}
     before = set(client.run(os.getpid).values())

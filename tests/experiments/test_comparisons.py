@@ -11,7 +11,7 @@ from scipy import stats
 
 import syntaxprobe as sp
 from syntaxprobe.encoders.baselines import with_random_weights
-from syntaxprobe.experiments import runs
+from syntaxprobe.experiments import running
 from syntaxprobe.experiments.recorded import find_encoder
 from syntaxprobe.probes.structural import StructuralProbe
 from testkit.planted import plant_trees
@@ -224,8 +224,8 @@ def test_the_command_runs_controls_and_resumes(command, tiny_bert, tmp_path, mon
     twin = find_encoder(loaded.cell("distance", control="random"), tiny_bert)
     assert twin.identity == with_random_weights(encoder).identity
 
-    reads, read = [], runs.finished_cell
-    monkeypatch.setattr(runs, "finished_cell", lambda key: reads.append(key) or read(key))
+    reads, read = [], running.finished_cell
+    monkeypatch.setattr(running, "finished_cell", lambda key: reads.append(key) or read(key))
     monkeypatch.delattr(StructuralProbe, "fit")
     options = {"probes": ["distance", "upos"], "controls": ["random", "position", "task"]}
     again = sp.sweep(encoder, "sample", layers=2, max_train=10, **options, **QUICK)

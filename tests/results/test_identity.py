@@ -16,7 +16,8 @@ from syntaxprobe.corpora.formats.conllu_writer import format_conllu
 from syntaxprobe.encoders.cache import cache_key
 from syntaxprobe.encoders.identity import EncoderIdentity
 from syntaxprobe.experiments.recorded import find_encoder
-from syntaxprobe.experiments.task_runs import TaskRun
+from syntaxprobe.experiments.running import run_cell
+from syntaxprobe.experiments.task_models import ModelOnTask, TaskInputs
 from syntaxprobe.results import joining
 from testkit.paths import STORED
 from testkit.toy_encoder import ToyEncoder
@@ -295,7 +296,8 @@ def test_a_task_model_s_scores_are_tied_to_its_vectors_and_options(cache):
 
     def cell(encoder, seed=0, hidden=4):
         options = {"epochs": 1, "hidden": hidden}
-        return TaskRun("ner", corpus, encoder, preset="tiny", options=options, seed=seed).cell()
+        inputs = TaskInputs("ner", corpus, encoder, preset="tiny", options=options)
+        return run_cell(ModelOnTask(inputs, seed=seed))
 
     first = cell(Own(0))
     assert cell(Own(0)).key == first.key != cell(Own(1)).key
