@@ -14,7 +14,8 @@ from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
 from benchmarks.common import DATA, peak_bytes
-from syntaxprobe.experiments.task_runs import baseline_cell
+from syntaxprobe.experiments.running import run_cell
+from syntaxprobe.experiments.task_models import TaskBaseline, TaskInputs
 from syntaxprobe.papers.shallow.tables import probe_table
 from syntaxprobe.tasks.catalogue import TASKS
 from testkit.over_bert import BERT, OPTIONS, probes_over_bert, task_over_bert
@@ -22,7 +23,8 @@ from testkit.over_bert import BERT, OPTIONS, probes_over_bert, task_over_bert
 
 def task_row(task: str, data: Path | None) -> str:
     cell, metric = task_over_bert(task, data), TASKS[task].metrics[0]
-    trivial = baseline_cell(task, TASKS[task].load(None, data)).values["test"][metric]
+    inputs = TaskInputs(task, TASKS[task].load(None, data))
+    trivial = run_cell(TaskBaseline(inputs)).values["test"][metric]
     dev, test = (100 * cell.values[split][metric] for split in ("dev", "test"))
     peak = peak_bytes(resource.getrusage(resource.RUSAGE_SELF)) / 1e9
     return (

@@ -20,14 +20,13 @@ from distributed import Client, LocalCluster
 from pandas.testing import assert_frame_equal
 
 import syntaxprobe as sp
-from syntaxprobe.cluster import messages
-from syntaxprobe.cluster import workers
-from syntaxprobe.experiments.clients import spread
+from syntaxprobe.cluster import messages, workers
 from syntaxprobe.core.errors import warn
 from syntaxprobe.core.files import cache_folder, fingerprint
 from syntaxprobe.core.memory import stated_budget, within_memory
 from syntaxprobe.encoders import cache as cache_module
 from syntaxprobe.experiments import layer_vectors, running
+from syntaxprobe.experiments.clients import spread
 from syntaxprobe.papers.structural import runs as structural_runs
 from testkit.paths import ROOT
 from testkit.random_elmo import write_random_elmo
@@ -355,7 +354,10 @@ def test_a_damaged_shard_is_extracted_again(client, elmo, small, apart, cache):
     with only_on_workers():
         results = sp.sweep(elmo, small, client=client, **options)
     same_table(results, apart(sp.sweep, elmo, small, **options))
-    with patch.object(layer_vectors, "fill_cache"), pytest.raises(sp.InputError, match="keep vanishing"):
+    with (
+        patch.object(layer_vectors, "fill_cache"),
+        pytest.raises(sp.InputError, match="keep vanishing"),
+    ):
         sp.sweep(elmo, small, layers=2, ranks=4, probes="depth", client=client)
 
 

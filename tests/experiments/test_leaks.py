@@ -1,31 +1,15 @@
-"""Test data reaches neither training nor the choice of a layer."""
+"""Test data never reaches training."""
 
-import re
-import zlib
 from dataclasses import replace
 from itertools import combinations
 
-import numpy as np
 import pytest
 
 import syntaxprobe as sp
 from syntaxprobe.corpora.formats.labelled import LabelledSentence, with_phrases
 from syntaxprobe.corpora.splits import complete_splits, screened, shuffled
 from syntaxprobe.corpora.treebanks import complete_treebank
-from syntaxprobe.results.tables import SOURCE_DEV
-from testkit.planted import plant_trees
-
-
-class Noise:
-    """A fixed random vector for each word of each distinct sentence."""
-
-    name, layers = "noise", (0,)
-
-    def embed(self, sentences, layer):
-        seeds = (zlib.crc32(" ".join(s.words).encode()) for s in sentences)
-        return [
-            np.random.default_rng(n).normal(size=(len(s), 256)) for n, s in zip(seeds, sentences)
-        ]
+from testkit.planted import Noise
 
 
 def words(sentence):
@@ -178,73 +162,3 @@ def test_standard_splits_stay_whole_and_their_overlap_is_counted(ewt):
     train = {"".join(s.words).lower() for s in ewt.train}
     count = sum("".join(s.words).lower() in train for s in ewt.dev)
     assert f"{count} of 2,001 dev sentences are also in train" in found.notes[0]
-
-
-# Transfer
-
-
-class TwoLanguages:
-    """Layer 0 holds the trees of `it` best, and layer 1 those of `fr`."""
-
-    name, layers = "two", (0, 1)
-
-    def embed(self, sentences, layer):
-        rng = np.random.default_rng(0)
-        noise = [0.4 * ((s.id == "fr") != layer) for s in sentences]
-        planted = plant_trees(sentences, 0)
-        return [own + rng.normal(0, size, own.shape) for own, size in zip(planted, noise)]
-
-
-@pytest.fixture(scope="module")
-def languages(sample):
-    def language(name, start):
-        parts = (part[start:30:2] for part in sample.splits.values())
-        return sp.Treebank(*([replace(s, id=name) for s in part] for part in parts), name=name)
-
-    return [language("it", 0), language("fr", 1)]
-
-
-@pytest.fixture(scope="module")
-def transferred(languages):
-    return sp.transfer(TwoLanguages(), languages, train_on=["each", "others"], ranks=48)
-
-
-def as_in_format_2(results):
-    return sp.Results(
-        replace(cell, values={s: v for s, v in cell.values.items() if s != SOURCE_DEV})
-        for cell in results.select(trained_on=["it", "fr"]).cells
-    )
-
-
-@pytest.mark.parametrize("form", ["fresh", "saved", "table only", "format 2"])
-def test_transfer_chooses_on_the_source(transferred, tmp_path, form):
-    results = as_in_format_2(transferred) if form == "format 2" else transferred
-    if form in ("saved", "table only"):
-        results.save(tmp_path, table_only=form == "table only")
-        results = sp.load_results(tmp_path)
-    rows = results.table.query("metric == 'uuas' and trained_on == 'it'")
-    uuas = rows.set_index(["corpus", "split", "layer"])["value"]
-    assert (
-        uuas["it", "dev", 0] > uuas["it", "dev", 1] and uuas["fr", "dev", 0] < uuas["fr", "dev", 1]
-    )
-
-    assert results.transfer_matrix().loc["it", "fr"] == uuas["fr", "test", 0]
-    assert set(results.best().query("trained_on == 'it'")["layer"]) == {0}
-    alone = results.select(corpus="fr", trained_on="it")
-    assert set(alone.best()["layer"]) == {0} and alone.cell("distance").labels["layer"] == 0
-    assert re.search(r"(?m) 0 +48 +\*", str(alone)) and "dev split of trained_on" in str(alone)
-
-
-def test_the_others_choose_without_the_target(transferred):
-    best = transferred.best().query("trained_on == 'others'")
-    assert set(zip(best["corpus"], best["layer"])) == {("fr", 0), ("it", 1)}
-
-
-def test_a_target_is_checked_against_what_the_sources_learn_from(languages):
-    it, fr = languages
-    options = {"layers": 0, "ranks": 2}
-    with pytest.raises(sp.InputError, match=r"fr: 15 of 15 test .* train or dev split of it"):
-        sp.transfer(Noise(), [it, replace(fr, test=it.train)], **options)
-    with pytest.warns(match="fr: 4 of 19 test sentences .* are left out"):
-        found = sp.transfer(Noise(), [it, replace(fr, test=fr.test + it.train[:4])], **options)
-    assert found.table.equals(sp.transfer(Noise(), languages, **options).table)

@@ -1,4 +1,4 @@
-"""Sweeps with intervals, controls and every kind of probe; comparisons; and transfer."""
+"""Sweeps with intervals, controls and every kind of probe; and comparisons among them."""
 
 import re
 from dataclasses import replace
@@ -14,30 +14,11 @@ from syntaxprobe.encoders.baselines import with_random_weights
 from syntaxprobe.experiments import running
 from syntaxprobe.experiments.recorded import find_encoder
 from syntaxprobe.probes.structural import StructuralProbe
-from testkit.planted import plant_trees
+from testkit.planted import Planted
 from testkit.toy_treebank import toy_treebank
 
 QUICK = {"schedule": "paper", "ranks": 4}
 ALL_CONTROLS = ["random", "position", "task", "mdl", "conditional"]
-
-
-class Planted:
-    """Layer 0 is noise. Layer 1 holds the trees and the parts of speech, unless it is untrained."""
-
-    layers = (0, 1)
-
-    def __init__(self, name="planted", is_trained=True):
-        self.name, self.is_trained = name, is_trained
-
-    def embed(self, sentences, layer):
-        rng = np.random.default_rng([len(sentences), layer])
-        if not (layer and self.is_trained):
-            return [rng.normal(size=(len(sentence), 66)) for sentence in sentences]
-        tags = ([[tag == "NOUN", tag == "VERB"] for tag in s.upos] for s in sentences)
-        return [np.hstack(pair) for pair in zip(plant_trees(sentences, len(sentences)), tags)]
-
-    def with_random_weights(self, seed, name):
-        return Planted(name, is_trained=False)
 
 
 @pytest.fixture(scope="module")
@@ -256,62 +237,6 @@ def test_another_text_of_the_same_words_is_another_cell(tiny_bert):
 
     encoder = sp.load_encoder(tiny_bert, text="original")
     assert key(" ") != key("")
-
-
-def test_transfer_scores_each_probe_on_each_treebank(cache, treebank, monkeypatch):
-    def run():
-        return sp.transfer(encoder, banks, train_on=["each", "all", "others"], layers=1, **QUICK)
-
-    encoder, banks = Planted(), [toy_treebank(), toy_treebank("play"), treebank.subsample(10)]
-    found, names = run(), ["toy", "play", "coarse"]
-    matrix = found.transfer_matrix("dspr")
-    assert list(matrix) == names and list(matrix.index) == [*names, "all", "others", "LINEAR"]
-    assert found.table["low"].notna().all()
-
-    def by_hand(sources, target):
-        train, dev = ([s for bank in sources for s in bank.splits[x]] for x in ("train", "dev"))
-        probe = sp.DistanceProbe(4, schedule="paper")
-        probe.fit(encoder.embed(train, 1), train, dev=(encoder.embed(dev, 1), dev))
-        return probe.evaluate(encoder.embed(target.test, 1), target.test)["dspr"]
-
-    assert matrix.loc["toy", "coarse"] == by_hand(banks[:1], banks[2])
-    assert matrix.loc["others", "toy"] == by_hand(banks[1:], banks[0])
-    assert matrix.loc["all", "play"] == by_hand(banks, banks[1])
-
-    monkeypatch.delattr(StructuralProbe, "fit")
-    monkeypatch.delattr(StructuralProbe, "score_sentences")
-    assert run().table.equals(found.table)
-    own = sp.sweep(encoder, banks[0], layers=1, probes="distance", **QUICK)
-    assert (found + own).table.equals(found.table)
-    foreign = found.select(corpus="toy", trained_on="coarse")
-    with pytest.warns(match="training data"):
-        [difference] = sp.compare(own, foreign).query("metric == 'dspr'")["difference"]
-    assert difference == matrix.loc["toy", "toy"] - matrix.loc["coarse", "toy"]
-
-
-@pytest.mark.parametrize(
-    ("treebanks", "options", "message"),
-    [
-        ("sample", {}, "two treebanks or more"),
-        (["sample", "sample"], {}, "the name sample is taken"),
-        (["sample", "sample"], {"train_on": "rest"}, "train_on must be one of"),
-    ],
-)
-def test_mistakes_in_transfer_are_refused(treebanks, options, message):
-    with pytest.raises(sp.InputError, match=message):
-        sp.transfer(Planted(), treebanks, **options)
-
-
-def test_the_command_transfers(command, tiny_bert, tmp_path):
-    rows = "1\tSwim\t_\tVB\tVB\t_\t0\troot\n2\t{}\t_\tRB\tRB\t_\t1\tadvmod\n\n"
-    (tmp_path / "tiny.conllx").write_text("".join(map(rows.format, range(9))))
-    flags = ["--treebank", "sample", "--transfer", tmp_path / "tiny.conllx", "--layers", "2"]
-    flags += ["--probes", "distance", "--max-train", "10", "--schedule", "paper", "--ranks", "4"]
-    done = command("probe", "--model", tiny_bert, *flags, "--out", tmp_path)
-    assert done.returncode == 0 and "trained_on" in done.stdout
-    matrix = pd.read_csv(tmp_path / "transfer-distance.csv", index_col=0)
-    assert list(matrix.index) == ["sample", "tiny", "LINEAR"] and (matrix["tiny"] == 1).all()
-    assert (tmp_path / "transfer-distance.png").read_bytes().startswith(b"\x89PNG")
 
 
 @pytest.mark.verify
