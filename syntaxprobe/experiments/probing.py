@@ -12,7 +12,7 @@ from copy import copy
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from itertools import product
-from typing import Any, Literal, NamedTuple
+from typing import Literal, NamedTuple
 
 from ..core.cache import cells_folder
 from ..core.devices import choose_device
@@ -48,9 +48,7 @@ class ProbeOnLayer(Experiment[LayerVectors]):
 
     layer: int
     name: str  # Its kind, or its task
-    probe: Probe[
-        Any
-    ]  # Untrained. Its gold is trees, tags or lists of labels, as the corpus has it.
+    probe: Probe  # Untrained
 
     @property
     def layers(self) -> Sequence[int]:
@@ -102,17 +100,15 @@ class ProbeOnLayer(Experiment[LayerVectors]):
         "What sets a subclass's key apart."
         return None
 
-    def _fit(self, probe: Probe[Any], gold: Mapping[str, Sequence[object]]) -> Probe[Any]:
+    def _fit(self, probe: Probe, gold: Mapping[str, Sequence[object]]) -> Probe:
         vectors = self.inputs.read(self.layers)[self.layer]
         return copy(probe).fit(vectors["train"], gold["train"], dev=(vectors["dev"], gold["dev"]))
 
-    def _score(self, probe: Probe[Any], gold: Mapping[str, Sequence[object]]) -> Scores:
+    def _score(self, probe: Probe, gold: Mapping[str, Sequence[object]]) -> Scores:
         vectors, rule = self.inputs.read(self.layers)[self.layer], self.inputs.data.punctuation
         return {split: probe.score_sentences(vectors[split], gold[split], rule) for split in SCORED}
 
-    def _cell(
-        self, metrics: Iterable[str], scores: Scores, probe: Probe[Any] | None = None
-    ) -> Cell:
+    def _cell(self, metrics: Iterable[str], scores: Scores, probe: Probe | None = None) -> Cell:
         where = {"versions": library_versions(), "device": str(choose_device(self.probe.device))}
         kind, values = CellKind(self.inputs.data.family), pooled(metrics, scores)
         return Cell(self.key, kind, self.labels, values, self.inputs.record | where, scores, probe)
@@ -212,7 +208,7 @@ class TransferredProbe(ProbeOnLayer):
 
 # %% ../../nbs/experiments/probing.ipynb #dbe49734
 Ranks = Rank | None | Iterable[Rank | None]
-NamedProbes = list[tuple[str, Probe[Any]]]
+NamedProbes = list[tuple[str, Probe]]
 
 
 def plan_probes(
