@@ -53,14 +53,14 @@ _MODULES = {
     "load_tagger": "tasks.loading",
     "load_treebank": "corpora.treebanks",
     "parse": "experiments.parsing",
-    "plot_arcs": "viz.arcs",
+    "plot_arcs": "drawing.arcs",
     "plot_breakdown": "viz.breakdowns",
-    "plot_depths": "viz.values",
-    "plot_distances": "viz.values",
+    "plot_depths": "drawing.depths",
+    "plot_distances": "drawing.distances",
     "plot_edges": "viz.edges",
     "plot_layers": "viz.curves",
     "plot_ranks": "viz.curves",
-    "plot_transfer": "viz.transfer",
+    "plot_transfer": "viz.heat_maps",
     "pretrain": "msync.pretraining",
     "read_bracketed": "corpora.formats.bracketed",
     "read_tagged": "corpora.formats.tagged",
@@ -99,6 +99,9 @@ if TYPE_CHECKING:
     from .corpora.splits import Splits as Splits
     from .corpora.splits import Treebank as Treebank
     from .corpora.treebanks import load_treebank as load_treebank
+    from .drawing.arcs import plot_arcs as plot_arcs
+    from .drawing.depths import plot_depths as plot_depths
+    from .drawing.distances import plot_distances as plot_distances
     from .drawing.tikz import to_tikz as to_tikz
     from .encoders.arrays import from_vectors as from_vectors
     from .encoders.baselines import BaselineEncoder as BaselineEncoder
@@ -139,16 +142,13 @@ if TYPE_CHECKING:
     from .tasks.tagger import Tagger as Tagger
     from .tasks.trained_models import load_model as load_model
     from .tasks.training import train_model as train_model
-    from .viz.arcs import plot_arcs as plot_arcs
     from .viz.breakdowns import plot_breakdown as plot_breakdown
     from .viz.curves import plot_layers as plot_layers
     from .viz.curves import plot_ranks as plot_ranks
     from .viz.edges import plot_edges as plot_edges
     from .viz.explorer.widget import explore as explore
+    from .viz.heat_maps import plot_transfer as plot_transfer
     from .viz.report import write_report as write_report
-    from .viz.transfer import plot_transfer as plot_transfer
-    from .viz.values import plot_depths as plot_depths
-    from .viz.values import plot_distances as plot_distances
 else:  # Hidden from type checkers, which would otherwise accept any misspelt name
 
     def __getattr__(name: str) -> object:

@@ -7,8 +7,8 @@ __all__ = ['arcs_svg', 'views_html', 'arcs_html']
 
 # %% ../../nbs/drawing/svg_arcs.ipynb #fd5b91e5
 from collections.abc import Iterator, Sequence
-from typing import Any
 
+from ..corpora.punctuation import PunctuationRule
 from syntaxprobe.drawing.layout import (
     LABEL_LIFT,
     LABEL_SIZE,
@@ -19,21 +19,21 @@ from syntaxprobe.drawing.layout import (
     tallest,
     word_centres,
 )
-from syntaxprobe.drawing.markup import (
+from syntaxprobe.drawing.svg import (
     BLUE,
     HEADING,
     INK,
     RED,
+    document,
     footnote,
     for_page,
     heading,
     heading_width,
-    svg,
     text,
     text_width,
     tooltip,
 )
-from .views import ArcView, Edge, Words, comparison_view, label_of
+from .views import ArcView, Edge, Trees, Words, arc_view
 
 # %% ../../nbs/drawing/svg_arcs.ipynb #dbb4abc0
 _EM, _REACH, _MARGIN = 15, 13, 4  # In pixels; arcs stand `_REACH` from the middle of the words
@@ -71,13 +71,13 @@ def _name(kind: str, view: ArcView) -> str:
 
 def _describe(edge: Edge, view: ArcView) -> str:
     link = {None: "–", edge.left: "←", edge.right: "→"}[edge.dependent]
-    remark = label_of(edge) if edge.kind == "predicted" else _name(edge.kind, view)
+    remark = edge.label if edge.kind == "predicted" else _name(edge.kind, view)
     verdict = f" ({remark})" if remark else ""
     pair = f"{view.words[edge.left]} {link} {view.words[edge.right]}"
     distance = "" if edge.distance is None else f": predicted distance {edge.distance:.2f}"
     return f"{pair}{verdict}{distance}"
 
-
+# %% ../../nbs/drawing/svg_arcs.ipynb #c4dbe4b4
 def _arcs(arcs: Sequence[Arc], view: ArcView, base: float, down: int) -> Iterator[str]:
     for arc in arcs:
         edge, points = arc.edge, [(x * _EM, base + down * y * _EM) for x, y in arc.outline()]
@@ -105,11 +105,11 @@ def _root(x: float, top: float, base: float, colour: str, down: int) -> str:
 
 
 def _labels(arcs: Sequence[Arc], base: float, down: int) -> Iterator[str]:
-    if not any(label_of(arc.edge) for arc in arcs):
+    if not any(arc.edge.label for arc in arcs):
         return
     yield f'<g font-size="{LABEL_SIZE * _EM:.1f}" text-anchor="middle" opacity=".8">'
     for arc, x in zip(arcs, label_places(arcs)):
-        if label := label_of(arc.edge):
+        if label := arc.edge.label:
             lift = LABEL_LIFT + 0.72 * LABEL_SIZE * (down > 0)
             ink = f'fill="{RED}"' if _COLOURS[arc.edge.kind] == RED else ""
             yield text(x * _EM, base + down * (arc.height + lift) * _EM, label, ink)
@@ -140,7 +140,7 @@ def arcs_svg(*views: ArcView) -> str:
         words, skipped, rows, _ = view
         centres, length = word_centres([text_width(word) for word in words], gap=0.9, least=2.0)
         sides = [edges for row in rows for edges in (row.above, row.below)]
-        if labelled := [edges for edges in sides if any(map(label_of, edges))]:
+        if labelled := [edges for edges in sides if any(edge.label for edge in edges)]:
             shifts = make_room(centres, labelled, _SPREAD, _label_room)
             centres, length = [x + shift for x, shift in zip(centres, shifts)], length + shifts[-1]
         for row in rows:
@@ -161,7 +161,7 @@ def arcs_svg(*views: ArcView) -> str:
         has_arrows = all(row.below[0].dependent is not None for row in compared)
         parts += _legend(y + 8, has_arrows, views[0])
         width, y = max(width, _LEGEND_WIDTHS[has_arrows]), y + 18
-    return svg(width, y, f"Dependency arcs over: {' '.join(views[0].words)}", parts)
+    return document(width, y, f"Dependency arcs over: {' '.join(views[0].words)}", parts)
 
 
 def views_html(*views: ArcView) -> str:
@@ -170,7 +170,7 @@ def views_html(*views: ArcView) -> str:
 
 
 def arcs_html(
-    sentence: Words, predictions: Any, *, punctuation: str = "upos", gold: bool = True
+    sentence: Words, predictions: Trees, *, punctuation: PunctuationRule = "upos", gold: bool = True
 ) -> str:
     "What `plot_arcs` shows, as self-contained HTML."
-    return views_html(comparison_view(sentence, predictions, punctuation, gold))
+    return views_html(arc_view(sentence, predictions, punctuation, gold))

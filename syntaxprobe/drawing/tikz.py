@@ -12,10 +12,10 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import pairwise
 
 from ..core.errors import InputError
-from ..core.files import Array
+from ..corpora.punctuation import PunctuationRule
 from .layout import arc_levels, make_room, word_centres
-from .markup import text_width
-from .views import ArcView, Edge, Tree, Words, comparison_view, label_of
+from .svg import text_width
+from .views import ArcView, Edge, Trees, Words, arc_view
 
 # %% ../../nbs/drawing/tikz.ipynb #6908c740
 _NAMED = {
@@ -97,7 +97,7 @@ def _edges(edges: Sequence[Edge], is_below: bool, is_labelled: bool) -> Iterator
                 if is_in_units
                 else f"edge height={height:g}ex"
             )
-        yield _depedge(edge, options, escape_latex(label_of(edge)) if is_labelled else ".")
+        yield _depedge(edge, options, escape_latex(edge.label) if is_labelled else ".")
 
 
 def _extra_gaps(view: ArcView) -> list[float]:
@@ -107,7 +107,7 @@ def _extra_gaps(view: ArcView) -> list[float]:
     shifts = make_room(centres, sides, 0, lambda label: 0.75 * text_width(label) + 1.4)
     return [after - before for before, after in pairwise(shifts)]
 
-
+# %% ../../nbs/drawing/tikz.ipynb #dd2b6a9d
 def as_document(figures: Iterable[str]) -> str:
     "A whole document, with each figure on a page of its own size."
     return _PREAMBLE + "\n".join(figures) + "\\end{document}\n"
@@ -122,7 +122,7 @@ def view_tikz(view: ArcView) -> str:
     if length + 14 * text.count(r"\wordchar") > _WIDEST:
         raise InputError(f"these {len(view.words)} words make a line too long for TeX")
     edges = row.above + row.below
-    is_labelled = any(label_of(edge) for edge in edges if edge.left < edge.right)
+    is_labelled = any(edge.label for edge in edges if edge.left < edge.right)
     labels = _LABEL_STYLE if is_labelled else "hide label"
     arrows = "" if any(edge.dependent is not None for edge in edges) else ", edge style={-}"
     lines = [
@@ -139,17 +139,42 @@ def view_tikz(view: ArcView) -> str:
         figure = f"% {credit}\n{figure}"
     return f"{_WORDCHAR}\n{figure}" if r"\wordchar" in figure else figure
 
-
+# %% ../../nbs/drawing/tikz.ipynb #7268b266
 def to_tikz(
-    sentence: Words,  # A `Sentence`, or a list of words
-    predicted: Array | Tree,  # `(n, n)` distances, or a tree with `heads` and `relations`
+    sentence: Words,
+    predicted: Trees,
     *,
-    punctuation: str = "upos",  # As in `evaluate`: upos, ptb or keep
-    gold: bool = True,  # Whether to show a `Sentence`'s own tree, and dash the errors
-    standalone: bool = False,  # A whole document, in place of a part of yours
+    punctuation: PunctuationRule = "upos",
+    gold: bool = True,
+    standalone: bool = False,
 ) -> str:
-    "LaTeX for the gold tree above the words and the predicted one below. Needs `tikz-dependency`."
+    """Write LaTeX for the gold tree above the words, and the predicted one below.
+
+    Parameters
+    ----------
+    sentence : Sentence or list of str
+        A sentence with its tree, or its words alone.
+    predicted : array or tree
+        Distances of shape `(n, n)`, or a tree with `heads` and `relations`, such as a `Parse`.
+    punctuation : {"upos", "ptb", "keep"}, default "upos"
+        Which words no tree includes, as in a probe's `evaluate`.
+    gold : bool, default True
+        Whether to show a `Sentence`'s own tree, and to dash the errors.
+    standalone : bool, default False
+        Whether to write a whole document, in place of a part of yours.
+
+    Returns
+    -------
+    str
+        A `dependency` environment, which needs the package `tikz-dependency`.
+
+    Examples
+    --------
+    >>> sentence = sp.Sentence(["The", "old", "otter", "dived"], heads=[3, 3, 4, 0])
+    >>> sp.to_tikz(sentence, sp.LinearBaseline().predict([sentence])[0]).count("dashed")
+    1
+    """
     if isinstance(predicted, Mapping) and len(predicted) > 1:
         raise InputError(f"a TikZ figure shows one model's distances; got {len(predicted)} models")
-    figure = view_tikz(comparison_view(sentence, predicted, punctuation, gold))
+    figure = view_tikz(arc_view(sentence, predicted, punctuation, gold))
     return as_document([figure]) if standalone else figure

@@ -7,13 +7,13 @@ __all__ = ['sample_edges', 'plot_edges']
 
 # %% ../../nbs/viz/edges.ipynb #7dfe2012
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from itertools import cycle
-from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from numpy.typing import ArrayLike
 from scipy.spatial import KDTree
 from sklearn.manifold import TSNE  # type: ignore[import-untyped]
 
@@ -21,7 +21,7 @@ from ..core.errors import InputError, check_choice, check_integer
 from ..core.files import Array
 from ..corpora.sentences import Corpus, Sentence
 from ..drawing.figures import COLOURS, GREY, INK, MARKERS, new_figure
-from ..drawing.fonts import Lettering
+from ..drawing.sheets import Lettering
 from ..drawing.views import shown_word
 from ..encoders.vectors import Vectors, as_vectors
 from ..metrics.attachment import ROOT, gold_relations
@@ -100,22 +100,45 @@ def _draw(axes: Axes, groups: dict[str, Array], lettering: Lettering) -> None:
         x, y = groups[name].T
         axes.scatter(x, y, s=16, c=colour, marker=marker, alpha=0.7, lw=0, label=name)
         box = {"boxstyle": "round,pad=0.22", "fc": "#ffffffe0", "ec": colour, "lw": 1.3}
-        style = lettering.style(_SIZE, color=INK, bbox=box, **lettering.emphasis(name))
-        axes.text(place[0], place[1], name, ha="center", va="center", **style)
+        style = lettering.style(_SIZE, color=INK, ha="center", va="center")
+        axes.text(place[0], place[1], name, bbox=box, **style | lettering.emphasis(name))
     axes.set(xlim=(-0.07, 1.07), ylim=(-0.03, 1.03))
     axes.set_axis_off()
 
-
+# %% ../../nbs/viz/edges.ipynb #ac73fab8
 def plot_edges(
-    probe: DistanceProbe | LabelledProbe,  # A distance probe, a DepProbe or a polar probe
-    vectors: Any,  # As the probe's `predict` takes them
-    sentences: Sequence[Sentence],  # Best held out from its training
+    probe: DistanceProbe | LabelledProbe,
+    vectors: Iterable[ArrayLike],
+    sentences: Sequence[Sentence],
     *,
-    relations: int | Sequence[str] = 10,  # So many of the most frequent but punct; or their names
-    per_relation: int = 150,  # The most edges to draw of each
+    relations: int | Sequence[str] = 10,
+    per_relation: int = 150,
     seed: int = 0,
 ) -> Figure:
-    "A t-SNE map of the gold edges $B(h_{head} - h_{dependent})$, by relation."
+    """Plot a t-SNE map of the gold edges in a probe's space, coloured by relation.
+
+    An edge is the probe's matrix times the head's vector less the dependent's.
+
+    Parameters
+    ----------
+    probe : DistanceProbe, DepProbe or PolarProbe
+        A trained probe of rank 2 or more.
+    vectors : sequence of arrays
+        The sentences' vectors, as the probe's `predict` takes them.
+    sentences : sequence of Sentence
+        With their trees and relations. They are best held out from the probe's training.
+    relations : int or sequence of str, default 10
+        How many of the most frequent relations to draw, leaving out punct; or their names.
+    per_relation : int, default 150
+        The most edges to draw of each relation.
+    seed : int, default 0
+        The seed of the sample of edges, and of the layout.
+
+    Returns
+    -------
+    matplotlib.figure.Figure
+        A map on which each relation is named where its edges are densest.
+    """
     if not (isinstance(probe, LabelledProbe) or (isinstance(probe, DistanceProbe) and probe.psd)):
         raise InputError(f"edges need the B of a distance, DepProbe or polar probe; got {probe!r}")
     matrix, seed = probe.arrays()["matrix"], check_integer("seed", seed, minimum=0)

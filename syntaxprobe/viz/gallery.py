@@ -10,18 +10,24 @@ import base64
 import html
 from collections.abc import Callable, Mapping
 from functools import cache
-from typing import Any
 
 import ipywidgets as widgets
 from matplotlib.figure import Figure
 
 from ..drawing.figures import render
-from .explorer.controls import button, live_bundle, row, stretch
-from .explorer.panes import failure_html, note_html
-from .explorer.snapshots import save_new, static_bundle
+from syntaxprobe.viz.widgets import (
+    Viewer,
+    button,
+    failure_html,
+    note_html,
+    row,
+    save_new,
+    still_picture,
+    stretch,
+)
 
 # %% ../../nbs/viz/gallery.ipynb #4da9f8f2
-class Gallery:
+class Gallery(Viewer):
     "A widget for numbered figures. Its static form is the one that is chosen."
 
     def __init__(self, draw: Callable[[int], Figure], titles: Mapping[int, str]) -> None:
@@ -56,7 +62,6 @@ class Gallery:
         except Exception as error:
             self._saved.value = failure_html(error)
 
-    def _repr_mimebundle_(self, **options: Any) -> dict[str, Any]:
+    def _still(self) -> dict[str, str]:
         caption = f"{self.choice.label}. Run this notebook to choose among the figures."
-        still = static_bundle([self._figure(self.choice.value)], self.choice.label, caption)
-        return live_bundle(self._widget) | still
+        return still_picture([self._figure(self.choice.value)], self.choice.label, caption)

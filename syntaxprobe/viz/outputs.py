@@ -20,8 +20,8 @@ from ..drawing.figures import save_figure
 from ..results.results import Results, results_folder
 from ..results.tables import has_several_ranks
 from .curves import plot_layers, plot_ranks
+from .heat_maps import plot_transfer
 from .report import write_report
-from .transfer import plot_transfer
 
 # %% ../../nbs/viz/outputs.ipynb #a400efa1
 def _suffix(name: str, among: "pd.Series[str]") -> str:

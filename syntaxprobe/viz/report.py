@@ -7,35 +7,42 @@ __all__ = ['as_images', 'report_page', 'write_report']
 
 # %% ../../nbs/viz/report.ipynb #4ae285e9
 import base64
-from collections.abc import Iterator, Mapping, Sequence
+import json
+import re
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
-from typing import Any, NamedTuple
+from pathlib import Path
+from typing import NamedTuple
 
 import jinja2
 import pandas as pd
 from matplotlib.figure import Figure
 
 from ..core.errors import InputError
-from ..core.files import DATA_FOLDER, PathLike
-from ..corpora.treebanks import load_treebank
+from ..core.files import DATA_FOLDER, PathLike, fingerprint, write_file
+from ..core.outputs import check_output, write_output
+from ..drawing.depths import depths_html
+from ..drawing.distances import distances_html
 from ..drawing.figures import render
+from ..drawing.labels import labels_html
 from ..drawing.svg_arcs import views_html
-from ..drawing.views import MAX_DRAWN_WORDS
-from ..experiments.recorded import find_encoder, find_task_corpus, find_treebank
-from ..metrics.formatting import PERCENTAGES, format_score
-from ..probes.linear import LinearProbe
+from syntaxprobe.experiments.examples import (
+    Quotation,
+    label_quotations,
+    predictions,
+    tree_quotations,
+)
+from ..metrics.formatting import METRIC_NAMES, PERCENTAGES, format_score
+from ..probes.kinds import KINDS
+from ..probes.labelled import LabelledProbe
 from ..results.cells import Cell
 from ..results.printing import OVERVIEW, readable_tables
 from ..results.results import Results
 from ..results.selection import by_task
-from ..results.storage import write_page
-from ..results.tables import condition_columns, deciders, has_several_ranks
-from .charts import probe_names, run_name
+from ..results.tables import condition_columns, deciders, has_several_ranks, run_name
 from .curves import plot_layers, plot_ranks
-from .examples import Example, Reading, predictions
-from .labels import labels_html
-from .svg_values import depths_html, distances_html
-from .transfer import plot_transfer
+from .heat_maps import plot_transfer
+from .scores import probe_names
 
 # %% ../../nbs/viz/report.ipynb #59327e3f
 _HEADLINES = {  # By kind: the probe, its first metric, and what that counts
@@ -47,37 +54,20 @@ _HEADLINES = {  # By kind: the probe, its first metric, and what that counts
     "xpos": ("the linear probe of XPOS", "accuracy", "tags"),
     "relation": ("the linear probe of relations", "accuracy", "labels"),
 }
-
-_MEASURES = {"accuracy": "accuracy", "f1": "F1", "pearson": "Pearson r"}  # Of tasks
-_LABELLED = ("depprobe", "polar")
-
-
-class _Best(NamedTuple):
-    "The best cell of one model under one set of conditions."
-
-    label: str
-    cell: Cell  # Of the first seed
-    seeds: list[int]
-    finding: str
+_MEASURES = METRIC_NAMES | {"accuracy": "accuracy", "f1": "F1", "pearson": "Pearson r"}
 
 
 def _finding(best: pd.DataFrame, table: pd.DataFrame, title: str) -> str:
     "One probe's best layer in words, beside what else `table` holds for that layer and rank."
     first = best.iloc[0]
-    of_task = f"the probe of {title} on {first['corpus']}", deciders(best["metric"])[0], ""
-    probe, metric, things = _HEADLINES.get(first["probe"], of_task)
-    own, beside = (
-        rows[
-            (rows["split"] == "test")
-            & (rows["metric"] == metric)
-            & (rows["probe"] == first["probe"])
-        ]
-        for rows in (best, table)
-    )
+    probe = KINDS[title].title if title in KINDS else f"the probe of {title} on {first['corpus']}"
+    probe, metric, things = _HEADLINES.get(title, (probe, deciders(best["metric"])[0], ""))
+    shown = f"split == 'test' and metric == {metric!r}"
+    own, beside = best.query(shown), table[table["probe"] == title].query(shown)
     for place in ("layer", "rank"):
         beside = beside[(beside[place] == first[place]).fillna(True)]
 
-    def share(values: Any) -> str:
+    def share(values: "pd.Series[float]") -> str:
         is_share = metric in PERCENTAGES and bool(values.count())
         return format_score(metric, [values.mean()]) + "%" * is_share
 
@@ -100,6 +90,15 @@ def _finding(best: pd.DataFrame, table: pd.DataFrame, title: str) -> str:
         sentences += [f"{opening} {verb} {share(rows['value'])}."] if rows["value"].count() else []
     return " ".join(sentences)
 
+# %% ../../nbs/viz/report.ipynb #8cdbbab3
+class _Best(NamedTuple):
+    "The best cell of one model under one set of conditions."
+
+    label: str
+    cell: Cell  # Of the first seed
+    seeds: list[int]
+    finding: str
+
 
 def _best_cells(results: Results) -> Iterator[_Best]:
     best = results.best()
@@ -111,80 +110,39 @@ def _best_cells(results: Results) -> Iterator[_Best]:
         if first["control"] == "random":  # As when only that control was selected
             name += ", random weights"
         cell, seeds = run.cell(kind), sorted(set(rows["seed"]))
-        label = f"{name}, layer {first['layer']}" + f", rank {first['rank']}" * (
-            "rank" in cell.labels
-        )
-        label += f", seed {cell.labels['seed']}" * (len(seeds) > 1) + f", {kind}" * (
-            kind in _LABELLED
-        )
+        label = f"{name}, layer {first['layer']}"
+        label += f", rank {first['rank']}" * ("rank" in cell.labels)
+        label += f", seed {cell.labels['seed']}" * (len(seeds) > 1)
+        label += f", {kind}" * isinstance(cell.probe, LabelledProbe)
         yield _Best(label, cell, seeds, f"{name}: {_finding(rows, run.table, kind)}")
 
 # %% ../../nbs/viz/report.ipynb #b24fa660
-def _choose_examples(test: Sequence[Any], lengths: Sequence[int] = (8, 14, 22)) -> list[Example]:
-    drawable = [index for index, sentence in enumerate(test) if len(sentence) <= MAX_DRAWN_WORDS]
-    nearest = [min(drawable, key=lambda i: abs(len(test[i]) - n)) for n in lengths if drawable]
-    return [Example(test, index) for index in dict.fromkeys(nearest)]
+def _tree_section(quotation: Quotation) -> dict[str, str]:
+    "The first drawing is shown, and the others are folded away."
+    example, readings, source = quotation
+    views, drawings = example.arc_views(readings), []
+    if views:
+        distances = predictions(readings, "distances")
+        drawings += [views_html(*views), distances_html(example.sentence, distances)]
+    if depths := predictions(readings, "depths"):
+        drawings.append(depths_html(example.sentence, depths))
+    return {
+        "text": getattr(example.sentence, "text", None) or " ".join(example.words),
+        "source": f"From the test set of {source}.",
+        "first": drawings[0],
+        "more": "".join(drawings[1:]),
+    }
 
 
-def _read(best: _Best, examples: Sequence[Example]) -> list[Reading]:
-    "A reading of each example."
-    if best.cell.probe is None:
-        raise InputError("its probes were not saved")
-    encoder, layer = find_encoder(best.cell), best.cell.labels["layer"]
-    return [Reading(best.label, best.cell, example.embed(encoder, layer)) for example in examples]
-
-
-def _label_examples(bests: list[_Best], titles: Mapping[str, str]) -> Iterator[dict[str, str]]:
-    "A sentence for each linear probe whose corpus and encoder are at hand."
-    groups: dict[tuple[str, str], list[_Best]] = {}
-    for best in bests:
-        if isinstance(best.cell.probe, LinearProbe):
-            labels = best.cell.labels
-            groups.setdefault((labels["probe"], labels["corpus"]), []).append(best)
-    for (kind, name), own in groups.items():
-        cell, readings = own[0].cell, []
-        corpus = find_task_corpus(cell) if cell.task else find_treebank(cell)
-        examples = _choose_examples(corpus.test, [14]) if corpus else []
-        for best in own if examples else ():
-            with suppress(InputError):
-                readings += _read(best, examples)
-        if readings:
-            rows, reference = examples[0].label_rows(readings), examples[0].reference
-            drawing = labels_html(rows, reference, legend=False)
-            yield {"text": f"{titles[kind]}, on {name}", "drawing": drawing}
-
-
-def _tree_drawings(example: Example, readings: Sequence[Reading]) -> Iterator[str]:
-    if trees := [reading for reading in readings if reading.cell.labels["probe"] != "depth"]:
-        yield views_html(*example.arc_views(trees))
-        yield distances_html(example.sentence, predictions(trees, "distances"))
-    if depths := [reading for reading in readings if reading.cell.labels["probe"] == "depth"]:
-        yield depths_html(example.sentence, predictions(depths, "depths"))
-
-
-def _tree_examples(bests: list[_Best]) -> tuple[list[dict[str, str]], list[str]]:
-    "Each sentence's drawings, and the reasons for any that are missing."
-    drawn, left_out = [], []
-    bests = [b for b in bests if b.cell.labels["probe"] in ("distance", "depth", *_LABELLED)]
-    for corpus in dict.fromkeys(best.cell.labels["corpus"] for best in bests):
-        own, by_probe = [best for best in bests if best.cell.labels["corpus"] == corpus], []
-        treebank = next(filter(None, (find_treebank(best.cell) for best in own)), None)
-        stand_in = f"the model-labelled sample treebank, since {corpus} was not at hand"
-        source = f"From the test set of {corpus if treebank else stand_in}."
-        examples = _choose_examples((treebank or load_treebank("sample")).test)
-        for best in own:
-            try:
-                by_probe.append(_read(best, examples))
-            except InputError as error:
-                left_out.append(f"{best.cell.labels['model']}: {error}")
-        for example, readings in zip(examples, zip(*by_probe)):
-            first, *more = _tree_drawings(example, readings)
-            text = example.sentence.text or " ".join(example.sentence.words)
-            drawn.append({"text": text, "source": source, "first": first, "more": "".join(more)})
-    return drawn, list(dict.fromkeys(left_out))
+def _label_section(quotation: Quotation, titles: Mapping[str, str]) -> dict[str, str]:
+    example, readings, source = quotation
+    return {
+        "text": f"{titles[readings[0].cell.labels['probe']]}, on {source}",
+        "drawing": labels_html(example.label_rows(readings), example.reference, legend=False),
+    }
 
 # %% ../../nbs/viz/report.ipynb #a6dbc9f9
-def _settings(cell: Cell, seeds: Sequence[int]) -> dict[str, Any]:
+def _settings(cell: Cell, seeds: Sequence[int]) -> dict[str, object]:
     record, labels = cell.record, cell.labels
     encoder, corpus = record["encoder"], record["corpus"]
     shown = ("revision", "weights", "pooling", "tokenization", "precision", "backend", "stateful")
@@ -218,11 +176,11 @@ def _figures(results: Results) -> dict[str, Figure]:
             figures[f"Transfer of the {kind} probe of {model}"] = matrix
     return figures
 
-
+# %% ../../nbs/viz/report.ipynb #ac9ad190
 def report_page(
     results: Results,
     figures: Mapping[str, Figure],  # By their descriptions
-    audit: Mapping[str, Any] | None = None,  # An audit's sections, which replace the findings
+    audit: Mapping[str, object] | None = None,  # An audit's sections, which replace the findings
 ) -> str:
     "The page, as text."
     table, groups = results.table, by_task(results.cells)
@@ -231,7 +189,8 @@ def report_page(
     topic = "Parse trees" if list(groups) == [""] else "Probes" if "" in groups else "Linear probes"
     place = f"{len(corpora)} corpora" if len(corpora) > 3 and any(groups) else ", ".join(corpora)
     tables = {name: frame.to_html(border=0) for name, frame in readable_tables(table).items()}
-    examples, left_out = _tree_examples(bests)
+    cells, titles = [(best.label, best.cell) for best in bests], probe_names(results.cells)
+    trees, left_out = tree_quotations(cells)
     settings = [_settings(best.cell, best.seeds) for best in bests]
     models = list(dict.fromkeys(best.cell.labels["model"] for best in bests))
     subject = " and ".join(models) if len(models) < 3 else f"{len(models)} models"
@@ -241,7 +200,9 @@ def report_page(
         has_trees="" in groups,
         has_tasks=any(groups),
         overview=tables.pop(OVERVIEW, None),
-        label_examples=[] if audit else list(_label_examples(bests, probe_names(results.cells))),
+        label_examples=[]
+        if audit
+        else [_label_section(q, titles) for q in label_quotations(cells)],
         findings=[best.finding for best in bests],
         audit=audit,
         notes=results.notes,
@@ -249,16 +210,43 @@ def report_page(
         tables=tables,
         metrics=set(table["metric"]),
         caption=[line for line in results.caption if line not in results.notes],
-        examples=examples,
+        examples=list(map(_tree_section, trees)),
         left_out=left_out,
         settings=[rows for number, rows in enumerate(settings) if rows not in settings[:number]],
     )
     return page
 
+# %% ../../nbs/viz/report.ipynb #0c169862
+_LAST_LINE = re.compile(rb"(.*)<!-- syntaxprobe (\w+) (\[.*\]) -->\n", re.DOTALL)
+
+
+def _covered_by(file: Path) -> set[str] | None:
+    "The fingerprints of a report's cells, if the file is an unedited report."
+    with suppress(OSError):
+        found = _LAST_LINE.fullmatch(file.read_bytes())
+        if found and fingerprint(found[1]) == found[2].decode():
+            return set(json.loads(found[3]))
+    return None
+
+
+def _write_page(path: PathLike, page: str, cells: Iterable[Cell]) -> None:
+    covered = {fingerprint(cell.key, cell.values)[:12] for cell in cells}
+    page = page.rstrip() + "\n"
+    page += f"<!-- syntaxprobe {fingerprint(page.encode())} {json.dumps(sorted(covered))} -->\n"
+    before = _covered_by(file := check_output(path))
+    write = write_file if before is not None and before <= covered else write_output
+    write(file, page)
+
 
 def write_report(results: Results, path: PathLike) -> None:
-    """Write an HTML page with the tables, curves, settings, and a few test sentences.
+    """Write a self-contained HTML page with the findings, curves, tables, examples and settings.
 
-    It replaces only an unedited report of these results, or of some of them.
+    Parameters
+    ----------
+    results : Results
+        As `sweep` or `transfer` gives them.
+    path : str or path
+        The file to write. It replaces only an unedited report of these results, or of some of
+        them; any other file is refused.
     """
-    write_page(path, report_page(results, _figures(results)), results.cells)
+    _write_page(path, report_page(results, _figures(results)), results.cells)
