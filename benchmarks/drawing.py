@@ -6,9 +6,10 @@ import timeit
 import numpy as np
 
 import syntaxprobe as sp
+from syntaxprobe.drawing.depths import depths_html
+from syntaxprobe.drawing.distances import distances_html
 from syntaxprobe.drawing.figures import render
 from syntaxprobe.drawing.svg_arcs import arcs_html
-from syntaxprobe.viz.svg_values import depths_html, distances_html
 
 WORDS = 40
 

@@ -4,8 +4,8 @@
 
 # %% auto #0
 __all__ = ['COLOURS', 'MARKERS', 'GREY', 'INK', 'BLUE', 'RED', 'HEAT', 'PaperFigure', 'new_figure', 'tidy_axes', 'colour_shades',
-           'as_typed', 'render', 'save_figure', 'finish_figure', 'check_axes', 'figure_of', 'finish_axes', 'add_title',
-           'add_legend']
+           'as_typed', 'render', 'save_figure', 'finish_figure', 'check_axes', 'figure_of', 'set_title', 'finish_axes',
+           'add_title', 'add_legend']
 
 # %% ../../nbs/drawing/figures.ipynb #7a4df3f0
 import io
@@ -109,7 +109,7 @@ def finish_figure(figure: Figure, title: str, caption: str = "") -> Figure:
     _set_caption(legend, small_print, 8.5)
     return figure
 
-
+# %% ../../nbs/drawing/figures.ipynb #b9a00b3b
 def check_axes(ax: object, panels: int = 1, remedy: str = "") -> None:
     "Refuse an `ax=` that is not one set of axes, or that would have to hold several panels."
     if ax is not None and not isinstance(ax, Axes):
@@ -123,14 +123,22 @@ def figure_of(axes: Axes) -> Figure:
     return axes.figure.figure
 
 
+def _wrapped(text: str, axes: Axes) -> list[str]:
+    room = max(20, int(13 * axes.bbox.width / figure_of(axes).dpi))  # In characters
+    return [part for line in as_typed(text).splitlines() for part in textwrap.wrap(line, room)]
+
+
+def set_title(axes: Axes, title: str) -> None:
+    "Give a user's axes a title that is no wider than they are."
+    axes.set_title("\n".join(_wrapped(title, axes)), fontsize=10)
+
+
 def finish_axes(axes: Axes, title: str, caption: str = "") -> Figure:
     "Give a user's axes their title and legend, and return their figure."
-    room = int(13 * axes.bbox.width / figure_of(axes).dpi)  # In characters
-    wrapped = (textwrap.fill(line, max(20, room)) for line in as_typed(title).splitlines())
-    axes.set_title("\n".join(wrapped), fontsize=10)
+    set_title(axes, title)
     lines = _named_lines([axes])
     legend = axes.legend(list(lines.values()), lines, fontsize=8, edgecolor="none")
-    _set_caption(legend, textwrap.wrap(as_typed(caption), max(20, room)), 7.5)
+    _set_caption(legend, _wrapped(caption, axes), 7.5)
     return figure_of(axes)
 
 

@@ -285,7 +285,7 @@ def plot_layers(
     Examples
     --------
     >>> from matplotlib.figure import Figure
-    >>> results = sp.load_reproduction("structural-probe").results.select(model="PROJ0")
+    >>> results = sp.load_reproduction("structural-probe").results.select(probe="distance")
     >>> left, right = Figure(figsize=(9, 3)).subplots(1, 2)
     >>> figure = sp.plot_layers(results, "uuas", ax=left)
     >>> left.get_ylabel()

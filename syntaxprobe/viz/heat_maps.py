@@ -17,7 +17,15 @@ from matplotlib.figure import Figure
 from matplotlib.patches import Rectangle
 
 from ..core.errors import InputError
-from ..drawing.figures import GREY, INK, as_typed, check_axes, figure_of, new_figure
+from syntaxprobe.drawing.figures import (
+    GREY,
+    INK,
+    as_typed,
+    check_axes,
+    figure_of,
+    new_figure,
+    set_title,
+)
 from ..metrics.formatting import PERCENTAGES, format_interval, format_score
 from ..metrics.pooling import DEFINITIONS
 from ..probes.kinds import PROBE_NAMES
@@ -71,29 +79,30 @@ def _draw_matrix(
     axes: Axes, matrix: pd.DataFrame, metric: str, notes: dict[tuple[str, str], str]
 ) -> None:
     "The cells, each with its score and the note for its row and column."
-    earlier = len(axes.texts)
+    values = matrix.astype(float) * (100 if metric in PERCENTAGES else 1)
     sns.heatmap(
-        matrix.astype(float) * (100 if metric in PERCENTAGES else 1),
+        values,
         cmap="Blues_r" if DEFINITIONS[metric].lower_is_better else "Blues",
-        annot=matrix.map(lambda value: format_score(metric, [value])),
-        fmt="",
-        annot_kws={"size": 11},
         linewidths=1.5,
         xticklabels=False,
         yticklabels=False,
         cbar_kws={"label": AXIS_LABELS[metric], "aspect": 30},
         ax=axes,
     )
-    for score in axes.texts[earlier:]:  # seaborn has given each an ink that shows on its cell.
-        (x, y), ink = score.get_position(), score.get_color()
-        source, corpus = matrix.index[int(y)], matrix.columns[int(x)]
-        score.set_y(y - 0.1 * len(notes[source, corpus].splitlines()))
-        axes.text(x, y + 0.2, notes[source, corpus], color=ink, size=7.5, ha="center", va="center")
+    mesh = axes.collections[-1]
+    for (source, corpus), note in notes.items():
+        row, column = list(matrix.index).index(source), list(matrix.columns).index(corpus)
+        x, y, value = column + 0.5, row + 0.5, values.to_numpy()[row, column]
+        red, green, blue, _ = mesh.cmap(mesh.norm(value)) if pd.notna(value) else (1, 1, 1, 1)
+        ink = INK if 0.3 * red + 0.59 * green + 0.11 * blue > 0.55 else "white"
+        score, lift = format_score(metric, [matrix.to_numpy()[row, column]]), len(note.splitlines())
+        axes.text(x, y - 0.1 * lift, score, color=ink, size=11, ha="center", va="center")
+        axes.text(x, y + 0.2, note, color=ink, size=7.5, ha="center", va="center")
         if source == corpus:
             corner = x - 0.47, y - 0.45
             axes.add_patch(Rectangle(corner, 0.94, 0.9, fill=False, ec=ink, lw=1, zorder=3))
 
-
+# %% ../../nbs/viz/heat_maps.ipynb #f3aecce2
 def _label_axes(axes: Axes, matrix: pd.DataFrame) -> None:
     sources, corpora = list(matrix.index), [as_typed(name) for name in matrix.columns]
     axes.xaxis.tick_top()
@@ -148,16 +157,16 @@ def plot_transfer(
     notes = {(str(source), str(to)): _small_print(rows, varied) for (source, to), rows in cells}
     shared = _place(best, (name for name in ("layer", "rank") if name not in varied))
     subject = f"{PROBE_NAMES[best['probe'].iloc[0]]} of {best['model'].iloc[0]}"
-    title = as_typed(f"{', '.join([subject, *shared])} ({split})")
+    title = f"{', '.join([subject, *shared])} ({split})"
     caption = scores_caption(results.cells, [metric])
     if ax is None:
         width = 2.2 + 0.07 * max(len(str(name)) for name in matrix.index) + 1.05 * matrix.shape[1]
         figure = new_figure(max(5.5, width), 1.7 + (0.7 if varied else 0.58) * len(matrix))
-        figure.suptitle(title, fontsize=11, wrap=True)
+        figure.suptitle(as_typed(title), fontsize=11, wrap=True)
         figure.supxlabel(caption, fontsize=8.5, color=GREY, wrap=True)
         ax = figure.add_subplot()
     else:
-        ax.set_title(title, fontsize=10)
+        set_title(ax, title)
         note = ax.annotate(caption, (0, 0), (0, -4), "axes fraction", "offset points")
         note.set(color=GREY, fontsize=8, va="top")
     _draw_matrix(ax, matrix, metric, notes)

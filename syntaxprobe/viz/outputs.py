@@ -14,10 +14,9 @@ import pandas as pd
 
 from ..core.files import PathLike, write_file
 from ..core.progress import announce
-from ..core.run_folders import drafting
 from ..core.spreadsheets import csv_text
 from ..drawing.figures import save_figure
-from ..results.results import Results, results_folder
+from ..results.results import Results, saving
 from ..results.tables import has_several_ranks
 from .curves import plot_layers, plot_ranks
 from .heat_maps import plot_transfer
@@ -67,17 +66,10 @@ TRANSFER_FILES = ("transfer-*.csv", "transfer-*.png")
 
 def write_outputs(results: Results, out: PathLike) -> list[Path]:
     "Save results with their report, plots and best probes, or a transfer's matrices. Lists them."
-    with drafting(out) as draft:
-        folder = results_folder(out)
-        if others := folder.remainder(results.cells):
-            announce(
-                f"{folder.path} also holds {len(others):,} more cell(s) of this run, which stay."
-            )
-            results += Results(others)
-        change = folder.judge(results.cells)
-        results.write_draft(draft, table_only=False)
-        written = (_draft_transfer if "trained_on" in results.table else _draft_sweep)(
-            results, draft
-        )
-        folder.publish(draft, results.cells, change)
-    return [folder.path / name for name in written]
+    with saving(results, out, keep_others=True) as draft:
+        folder = Path(out).expanduser()
+        if draft.others:
+            announce(f"{folder} also holds {draft.others:,} more cell(s) of this run, which stay.")
+        write = _draft_transfer if "trained_on" in draft.results.table else _draft_sweep
+        written = write(draft.results, draft.folder)
+    return [folder / name for name in written]

@@ -108,7 +108,7 @@ def scores_caption(cells: Sequence[Cell], metrics: Sequence[str]) -> str:
     is_of_train = any(
         metric in cell.values.get("train", ()) for cell in shown for metric in metrics
     )
-    is_sample = any("model-labelled" in n for cell in shown for n in cell.record.get("notes", ()))
+    is_sample = any(cell.is_model_labelled for cell in shown)
     notes = [
         punctuation_note((cell.labels["punctuation"] for cell in shown), metrics),
         "Scores are means over seeds." * has_seeds,

@@ -21,13 +21,14 @@ from scipy.stats import spearmanr
 import syntaxprobe as sp
 from syntaxprobe.corpora.punctuation import find_punctuation
 from syntaxprobe.corpora.sentences import tree_depths, tree_distances
+from syntaxprobe.drawing.depths import depths_html
+from syntaxprobe.drawing.distances import distances_html
 from syntaxprobe.drawing.figures import render
 from syntaxprobe.drawing.svg_arcs import arcs_html
 from syntaxprobe.drawing.tikz import view_tikz
 from syntaxprobe.drawing.views import arc_view, parse_view
 from syntaxprobe.metrics.attachment import LabelledTree
 from syntaxprobe.metrics.structural import score_distances
-from syntaxprobe.viz.svg_values import depths_html, distances_html
 from testkit import twins
 
 AWKWARD = ["<script>", "$x$", "50%", "a_b", "\\", "&", r"\$", "$a^$", "]]>", '"q"', "naïve", "λ"]
