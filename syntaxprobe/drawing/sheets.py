@@ -95,7 +95,7 @@ class Lettering:
         "The width of `text`, in ems."
         bold = self.emphasis(text) if is_emphatic else TextStyle()
         font = FontProperties(
-            bold.get("fontfamily", self.families), size=10, weight=bold.get("weight")
+            family=bold.get("fontfamily", self.families), size=10, weight=bold.get("weight")
         )
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")  # Missing characters have had their warning.
