@@ -7,8 +7,7 @@ __all__ = ['map_by_length']
 
 # %% ../../nbs/core/arrays.ipynb #5f18f4a2
 from collections import defaultdict
-from collections.abc import Callable, Sequence
-from typing import Any
+from collections.abc import Callable, Sequence, Sized
 
 import numpy as np
 
@@ -18,17 +17,16 @@ from .files import Array
 _PAIRS_PER_STACK = 1 << 18  # Bounds the memory of functions that make n x n matrices.
 
 
-def map_by_length(function: Callable[..., Array], *columns: Sequence[Any]) -> list[Any]:
+def map_by_length(function: Callable[..., Array], *columns: Sequence[Sized]) -> list[Array]:
     "Apply a batched `function` to items stacked by length, and return its rows in item order."
     groups = defaultdict(list)
     for index, item in enumerate(columns[0]):
         groups[len(item)].append(index)
-    results: list[Any] = [None] * len(columns[0])
+    results: dict[int, Array] = {}
     for length, group in groups.items():
         size = 1 + _PAIRS_PER_STACK // (1 + length**2)
         for start in range(0, len(group), size):
             indices = group[start : start + size]
             stacks = (np.array([column[index] for index in indices]) for column in columns)
-            for index, row in zip(indices, function(*stacks)):
-                results[index] = row
-    return results
+            results.update(zip(indices, function(*stacks)))
+    return [results[index] for index in range(len(results))]

@@ -12,7 +12,18 @@ from numbers import Integral
 
 # %% ../../nbs/core/errors.ipynb #03c09354
 class InputError(ValueError):
-    "A file, argument or setting cannot be used. The message names the cause."
+    """A file, argument or setting cannot be used. The message names the cause.
+
+    It is a `ValueError`. The command line prints the message alone, and exits with status 2.
+
+    Examples
+    --------
+    >>> try:
+    ...     sp.from_vectors([np.ones((3, 8))], [["It", "works"]])
+    ... except sp.InputError as error:
+    ...     print(error)
+    sentence 1 ('It works') has 2 words but 3 vectors
+    """
 
 
 class WriteError(OSError, InputError):
@@ -23,7 +34,11 @@ class WriteError(OSError, InputError):
 
 
 class SyntaxprobeWarning(UserWarning):
-    "The work went ahead, but something about it deserves a look."
+    """The work went ahead, but something about it deserves a look.
+
+    Every warning of ours has this category, so `warnings.simplefilter` can silence them all, or
+    turn them into errors.
+    """
 
 
 def warn(message: str) -> None:

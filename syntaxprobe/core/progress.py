@@ -8,7 +8,7 @@ __all__ = ['is_quiet', 'announce', 'progress_bar', 'format_size']
 # %% ../../nbs/core/progress.ipynb #d9cdaa60
 import os
 import sys
-from typing import Any
+from typing import NoReturn
 
 from tqdm.auto import tqdm
 
@@ -24,7 +24,7 @@ def announce(message: str) -> None:
         tqdm.write(message, file=sys.stderr)
 
 
-def progress_bar(description: str, total: int, unit: str) -> "tqdm[Any]":
+def progress_bar(description: str, total: int, unit: str) -> "tqdm[NoReturn]":
     "A bar to advance with `update`."
     is_watched = sys.stderr.isatty() or "ipykernel" in sys.modules
     interval = 0.2 if is_watched else 15  # A log file keeps every redraw.

@@ -16,10 +16,9 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from itertools import chain
 from pathlib import Path
-from typing import Any
 
 import numpy as np
-from numpy.typing import DTypeLike
+from numpy.typing import ArrayLike, DTypeLike
 
 from .errors import InputError
 from .files import Array, cache_folder, make_folder
@@ -99,7 +98,7 @@ class DiskRows:
     def __len__(self) -> int:
         return self.shape[0]
 
-    def _numbers(self, index: Any) -> Array | range:
+    def _numbers(self, index: slice | ArrayLike) -> Array | range:
         if isinstance(index, slice):
             span = range(len(self))[index]
             return span if span.step == 1 else np.array(span, dtype=np.int64)
@@ -110,15 +109,16 @@ class DiskRows:
             raise IndexError(f"there are only {len(self)} rows")
         return numbers.astype(np.int64).ravel() % max(1, len(self))
 
-    def __getitem__(self, index: Any) -> Array:
+    def __getitem__(self, index: slice | ArrayLike) -> Array:
         numbers, places = self._numbers(index), None
         if not isinstance(index, slice):  # Each row is read once, in the file's order.
             numbers, places = np.unique(numbers, return_inverse=True)
+            places = places.reshape(np.shape(index))
         block = np.empty((len(numbers), self.shape[1]), self.dtype)
         self._scratch.transfer(block, numbers, is_write=False)
-        return block if places is None else block.take(places.reshape(np.shape(index)), axis=0)
+        return block if places is None else block.take(places, axis=0)
 
-    def __setitem__(self, index: Any, values: Array) -> None:
+    def __setitem__(self, index: slice | ArrayLike, values: Array) -> None:
         numbers = self._numbers(index)
         block = np.ascontiguousarray(values, self.dtype).reshape(len(numbers), self.shape[1])
         self._scratch.transfer(block, numbers, is_write=True)
@@ -131,7 +131,7 @@ class DiskRows:
     def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> Array:
         return np.asarray(self[:], dtype)
 
-    def __reduce__(self) -> tuple[Any, ...]:
+    def __reduce__(self) -> tuple[object, ...]:
         return np.asarray, (self[:],)  # No other process could open the file.
 
 # %% ../../nbs/core/rows.ipynb #968a03fb

@@ -8,13 +8,13 @@ __all__ = ['ArrayEncoder', 'from_vectors']
 # %% ../../nbs/encoders/arrays.ipynb #77258104
 from collections.abc import Iterable, Mapping
 from functools import cached_property
-from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from ..core.errors import InputError, check_integer
 from ..core.files import fingerprint
-from ..corpora.sentences import Sentences, word_lists
+from ..corpora.sentences import HasWords, Sentences, word_lists
 from ..corpora.splits import Splits
 from .identity import EncoderIdentity
 from .protocol import check_layer
@@ -22,7 +22,15 @@ from .vectors import Source, Vectors, as_vectors, to_array
 
 # %% ../../nbs/encoders/arrays.ipynb #b9d882cd
 class ArrayEncoder:
-    "Serves vectors that the user already has."
+    """An encoder of vectors that were computed elsewhere. `from_vectors` makes one.
+
+    Attributes
+    ----------
+    name : str
+        What results call the encoder.
+    layers : list of int
+        The layers that it has.
+    """
 
     def __init__(
         self, by_layer: Mapping[int, Vectors], corpora: list[list[list[str]]], name: str
@@ -55,22 +63,60 @@ class ArrayEncoder:
         return [self._by_words[tuple(words)] for words in sentences]
 
     def embed(self, sentences: Sentences, layer: int) -> Vectors:
-        "The stored vectors of `sentences`."
+        """Look up the vectors of some sentences.
+
+        Parameters
+        ----------
+        sentences : iterable of sentences
+            Any of those that the encoder was made with.
+        layer : int
+            One of the encoder's `layers`.
+
+        Returns
+        -------
+        Vectors
+            A `(words, width)` float32 array for each sentence.
+        """
         stored, found = self._by_layer[check_layer(self, layer)], self._find(word_lists(sentences))
         source = Source(self.identity, int(layer))
         return Vectors(stored.rows, stored.lengths[found], stored.starts[found], source)
 
 # %% ../../nbs/encoders/arrays.ipynb #c9c83894
 def from_vectors(
-    vectors: Iterable[Any] | Mapping[str, Iterable[Any]],  # An array a sentence, or those by split
-    sentences: Sentences | Splits[Any],
+    vectors: Iterable[ArrayLike] | Mapping[str, Iterable[ArrayLike]],
+    sentences: Sentences | Splits[HasWords],
     *,
     name: str = "vectors",
-    first_layer: int = 0,  # The number of the arrays' first, or only, layer
+    first_layer: int = 0,
 ) -> ArrayEncoder:
-    """Make an encoder of `(words, width)` or `(layers, words, width)` arrays or tensors.
+    """Make an encoder of vectors that you already have.
 
-    With a treebank, give `{"train": ..., "dev": ..., "test": ...}`, or the three joined in order.
+    Parameters
+    ----------
+    vectors : iterable of arrays, or dict
+        An array or tensor for each sentence, of shape `(words, width)` or `(layers, words, width)`.
+        With a treebank, give `{"train": ..., "dev": ..., "test": ...}`, or the three joined in
+        that order.
+    sentences : iterable of sentences, or Splits
+        The sentences that the vectors belong to, or a whole treebank.
+    name : str, default "vectors"
+        What results call the encoder.
+    first_layer : int, default 0
+        The number of the arrays' first, or only, layer.
+
+    Returns
+    -------
+    ArrayEncoder
+        An encoder that knows these sentences and no others.
+
+    Examples
+    --------
+    >>> sentences = [["Otters", "swim"], ["Yes"]]
+    >>> encoder = sp.from_vectors([np.zeros((3, 2, 8)), np.ones((3, 1, 8))], sentences)
+    >>> encoder.layers
+    [0, 1, 2]
+    >>> encoder.embed([["Yes"]], layer=2)[0].shape
+    (1, 8)
     """
     splits = sentences.splits if isinstance(sentences, Splits) else {"": sentences}
     corpora = [word_lists(corpus) for corpus in splits.values()]

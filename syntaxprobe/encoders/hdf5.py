@@ -11,21 +11,25 @@ import re
 from collections.abc import Iterator, Mapping, Sequence
 from functools import cache, cached_property
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
+import h5py
 import numpy as np
 
 from ..core.errors import InputError, check_integer
 from ..core.files import Array, PathLike, fingerprint
 from ..core.progress import progress_bar
 from ..core.rows import new_rows
-from ..corpora.sentences import Sentences, word_lists
+from ..corpora.sentences import HasWords, Sentences, word_lists
 from ..corpora.splits import Splits
 from .arrays import ArrayEncoder
 from .hdf5_layouts import Layout, find_layout, open_hdf5
 from .identity import EncoderIdentity
 from .protocol import check_layer, spread_sample
 from .vectors import Source, Vectors
+
+if TYPE_CHECKING:  # `transformers` takes seconds to import.
+    from transformers import PreTrainedTokenizerBase
 
 # %% ../../nbs/encoders/hdf5.ipynb #d916b2ec
 class _Entry(NamedTuple):
@@ -36,7 +40,7 @@ class _Entry(NamedTuple):
     spans: Array
     shape: tuple[int, ...]
 
-    def read(self, file: Any, index: int) -> Array:
+    def read(self, file: h5py.File, index: int) -> Array:
         "The words' vectors at an index of the array's first axis."
         array = file.get(self.key)
         if array is None or array.shape != self.shape:
@@ -53,9 +57,19 @@ def _describe(layout: Layout) -> str:
     unit = "pieces" if layout.has_pieces else "words"
     return f"{layers[0] if layers else 1} layer(s) of {unit}, {width} wide"
 
-
+# %% ../../nbs/encoders/hdf5.ipynb #6d785b15
 class HDF5Encoder(ArrayEncoder):
-    "Serves vectors from HDF5 files, a layer at a time. `from_hdf5` makes one."
+    """An encoder that reads HDF5 files, a layer at a time. `from_hdf5` makes one.
+
+    Attributes
+    ----------
+    name : str
+        What results call the encoder.
+    layers : list of int
+        The layers that the files hold.
+    width : int
+        The number of dimensions.
+    """
 
     def __init__(
         self,
@@ -104,7 +118,20 @@ class HDF5Encoder(ArrayEncoder):
         )
 
     def embed(self, sentences: Sentences, layer: int) -> Vectors:
-        "A `(words, width)` float32 array for each sentence."
+        """Look up the vectors of some sentences.
+
+        Parameters
+        ----------
+        sentences : iterable of sentences
+            Any of those that the files were matched to.
+        layer : int
+            One of the encoder's `layers`.
+
+        Returns
+        -------
+        Vectors
+            A `(words, width)` float32 array for each sentence.
+        """
         layer, corpus = check_layer(self, layer), word_lists(sentences)
         entries = [self._entries[number] for number in self._find(corpus)]
         rows = new_rows(sum(map(len, corpus)), self.width, np.float32)
@@ -137,21 +164,47 @@ def _name_after(path: Path) -> str:
 
 
 def from_hdf5(
-    files: PathLike | Mapping[str, PathLike],  # One file, or one for each split of a treebank
-    sentences: Sentences | Splits[Any],
+    files: PathLike | Mapping[str, PathLike],
+    sentences: Sentences | Splits[HasWords],
     *,
-    name: str | None = None,  # What results call it
-    first_layer: int | None = None,  # Our number for the files' first, or only, layer
-    tokenizer: Any = "google-bert/bert-base-cased",  # Of a piece-level file; BERT-large shares it
+    name: str | None = None,
+    first_layer: int | None = None,
+    tokenizer: "PathLike | PreTrainedTokenizerBase" = "google-bert/bert-base-cased",
 ) -> HDF5Encoder:
-    """Make an encoder of word-level or piece-level HDF5 files, as probing code of 2019 wrote them.
+    """Make an encoder of HDF5 files of words' or pieces' vectors, as code of 2019 wrote them.
 
-    With a treebank, give `{"train": ..., "dev": ..., "test": ...}`. A file that does not fit its
-    sentences is refused here, before any vector is read.
+    A file that does not fit its sentences is refused here, before any vector is read.
+
+    Parameters
+    ----------
+    files : path or dict
+        One file, or with a treebank `{"train": ..., "dev": ..., "test": ...}`.
+    sentences : iterable of sentences, or Splits
+        The sentences that the file was made from, or a whole treebank.
+    name : str, optional
+        What results call the encoder. By default it is named after the files.
+    first_layer : int, optional
+        The number of the files' first, or only, layer. The default is 0, but 1 for a file of
+        pieces that lacks the embedding layer, which is any that does not have 13 or 25 layers.
+    tokenizer : str, path or tokenizer, default "google-bert/bert-base-cased"
+        What cut the words of a file of pieces. BERT-large shares the default.
+
+    Returns
+    -------
+    HDF5Encoder
+        An encoder that knows these sentences and no others.
+
+    Examples
+    --------
+    >>> import h5py
+    >>> with h5py.File("dev.elmo.hdf5", "w") as file:
+    ...     file["0"] = np.zeros((3, 2, 1024))
+    >>> sp.from_hdf5("dev.elmo.hdf5", [["Otters", "swim"]])
+    <Encoder elmo, layers 0 to 2>
     """
 
     @cache
-    def get_tokenizer() -> Any:
+    def get_tokenizer() -> "PreTrainedTokenizerBase":
         if not isinstance(tokenizer, str | os.PathLike):
             return tokenizer
         from syntaxprobe.encoders.huggingface.hub import load_tokenizer  # Takes seconds to import

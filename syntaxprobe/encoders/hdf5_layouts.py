@@ -10,7 +10,7 @@ import json
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import h5py
 import numpy as np
@@ -20,13 +20,16 @@ from ..core.files import Array
 from ..corpora.sentences import HasWords, Sentence, word_lists
 from .huggingface.pieces import split_as_in_2019
 
+if TYPE_CHECKING:  # `transformers` takes seconds to import.
+    from transformers import PreTrainedTokenizerBase
+
 # %% ../../nbs/encoders/hdf5_layouts.ipynb #0c9c95d8
 _INDEX = "sentence_to_index"
 _Shapes = dict[str, tuple[int, ...]]
 
 
 @contextmanager
-def open_hdf5(path: Path) -> Iterator[Any]:
+def open_hdf5(path: Path) -> Iterator[h5py.File]:
     "An HDF5 file to read, whose faults are reported as bad input."
     if not path.is_file():
         raise InputError(f"{path}: no such file")
@@ -37,7 +40,7 @@ def open_hdf5(path: Path) -> Iterator[Any]:
         raise InputError(f"{path} is damaged, or is not an HDF5 file ({error})") from error
 
 
-def _read_shapes(file: Any, path: Path) -> _Shapes:
+def _read_shapes(file: h5py.File, path: Path) -> _Shapes:
     "The shape of each sentence's array. They may differ only in their number of rows."
     shapes: _Shapes = {}
     for key, item in file.items():
@@ -58,7 +61,7 @@ def _read_shapes(file: Any, path: Path) -> _Shapes:
     return shapes
 
 
-def _read_index(file: Any, path: Path) -> dict[str, str]:
+def _read_index(file: h5py.File, path: Path) -> dict[str, str]:
     if _INDEX not in file:
         return {}
     try:
@@ -140,7 +143,7 @@ def _readings(
     versions: list[list[_Shown]],
     shapes: _Shapes,
     index: dict[str, str],
-    get_tokenizer: Callable[[], Any],
+    get_tokenizer: Callable[[], "PreTrainedTokenizerBase"],
 ) -> Iterator[_Reading]:
     by_word = []
     for sentences in versions:
@@ -171,7 +174,9 @@ def _closest(readings: Iterator[_Reading], shapes: _Shapes) -> tuple[_Reading, l
 def find_layout(
     path: Path,
     sentences: Sequence[HasWords | Sequence[str]],
-    get_tokenizer: Callable[[], Any],  # Called only if the file seems to hold pieces
+    get_tokenizer: Callable[
+        [], "PreTrainedTokenizerBase"
+    ],  # Called only if the file seems to hold pieces
 ) -> Layout:
     "Match a file to its corpus, or refuse it. No vector is read."
     if not (corpus := word_lists(sentences)):

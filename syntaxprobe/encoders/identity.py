@@ -6,9 +6,10 @@
 __all__ = ['EncoderIdentity']
 
 # %% ../../nbs/encoders/identity.ipynb #2cbd4a0a
-from collections.abc import Mapping
 from dataclasses import asdict, dataclass, fields
-from typing import Any, Self
+from typing import Self
+
+from ..core.files import JsonObject
 
 # %% ../../nbs/encoders/identity.ipynb #05a3deb6
 _LABELS = ("name", "revision", "output_layer", "basis")  # None of these changes a vector.
@@ -52,14 +53,14 @@ class EncoderIdentity:
         "What is known of the things that shape the vectors."
         return {n: v for n, v in vars(self).items() if v is not None and n not in _LABELS}
 
-    def as_json(self) -> dict[str, Any]:
+    def as_json(self) -> JsonObject:
         "The form that files hold."
         return {n: v for n, v in asdict(self).items() if v not in (None, _UNWRITTEN.get(n))}
 
     @classmethod
-    def from_json(cls, record: Mapping[str, Any]) -> Self:
+    def from_json(cls, record: JsonObject) -> Self:
         "The identity in a file's `record` of an encoder, which may hold other things too."
-        found: dict[str, Any] = {
+        found: JsonObject = {
             field.name: record[field.name] for field in fields(cls) if field.name in record
         }
         if "special_tokens" in found:

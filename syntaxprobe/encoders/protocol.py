@@ -21,7 +21,28 @@ from .vectors import to_array
 # %% ../../nbs/encoders/protocol.ipynb #8c5dfc61
 @runtime_checkable
 class Encoder(Protocol):
-    "Words to vectors."
+    """Anything that gives each word a vector at each of its layers.
+
+    An object of your own needs no base class. With `name`, `layers` and `embed`, it can be used
+    wherever a model's name can.
+
+    Attributes
+    ----------
+    name : str
+        What results call the encoder.
+    layers : sequence of int
+        The layers that it has. Layer 0 is the embedding output, and layer k follows block k.
+
+    Examples
+    --------
+    >>> class WordLengths:
+    ...     name, layers = "word lengths", [0]
+    ...
+    ...     def embed(self, sentences, layer):
+    ...         return [[[len(word)] for word in s.words] for s in sentences]
+    >>> isinstance(WordLengths(), sp.Encoder)
+    True
+    """
 
     @property
     def name(self) -> str:
@@ -34,10 +55,23 @@ class Encoder(Protocol):
         ...
 
     def embed(self, sentences: Sequence[Sentence], layer: int) -> Sequence[ArrayLike]:
-        "A `(words, width)` array or tensor for each sentence."
+        """Give each word a vector.
+
+        Parameters
+        ----------
+        sentences : sequence of Sentence
+            The sentences, each with its `words`.
+        layer : int
+            One of `layers`.
+
+        Returns
+        -------
+        sequence of arrays
+            A `(words, width)` array or tensor for each sentence.
+        """
         ...
 
-
+# %% ../../nbs/encoders/protocol.ipynb #4eabd5b6
 # What `load_encoder` takes: an encoder, a name or folder, or a live model, perhaps with a tokenizer
 EncoderLike = Encoder | PathLike | nn.Module | tuple[nn.Module, object]
 

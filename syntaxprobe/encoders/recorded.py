@@ -12,41 +12,35 @@ from collections.abc import Sequence
 from copy import copy
 from functools import lru_cache
 from pathlib import Path
-from typing import Any, cast
+from typing import cast
 
 from ..core.errors import InputError
-from syntaxprobe.encoders.baselines import (
-    BASELINES,
-    BaselineEncoder,
-)
-from .huggingface.encoder import ORIGINAL_MARK
-from .huggingface.placement import split_dtype
+from .baselines import BASELINES, BaselineEncoder, BaselineKind
+from .cache import CachedEncoder
 from .identity import EncoderIdentity
-from .loading import load_encoder
-from .protocol import Encoder, identify
+from .loading import chosen_options, find_family, load_encoder
+from .options import ORIGINAL_MARK, EncoderOptions, split_dtype
+from .protocol import Encoder, EncoderLike, identify
 
 # %% ../../nbs/encoders/recorded.ipynb #d544c203
-_DEFAULTS = {
-    "pooling": "mean", "precision": "float16", "tokenization": "standard", "text": "words",
-    "dtype": "float32", "stateful": False, "output_layer": False,
-}  # fmt: skip
+_RECORDED = ("pooling", "precision", "tokenization", "text", "stateful", "output_layer")
 
 
-def _options(identity: EncoderIdentity) -> dict[str, Any]:
+def _options(identity: EncoderIdentity) -> dict[str, object]:
     "The arguments of `load_encoder` that an encoder was given."
-    known = {name: getattr(identity, name) for name in _DEFAULTS}
+    known = {name: getattr(identity, name) for name in _RECORDED}
     known["dtype"] = identity.dtype or split_dtype(identity.name)[1]
-    return {name: v for name, v in known.items() if v not in (None, _DEFAULTS[name])}
+    return {name: known[name] for name in chosen_options(known)}
 
 
 @lru_cache(maxsize=2)
-def _load(name: str, changed: float, **options: Any) -> Any:
+def _load(name: str, changed: float, **options: object) -> CachedEncoder:
     "`changed` is there so that a folder which has been written to is read again."
     location, _, revision = (name, "", "") if changed else name.partition("@")
-    return load_encoder(location, revision=revision or None, **options)
+    return load_encoder(location, **cast(EncoderOptions, options | {"revision": revision or None}))
 
 
-def _named_encoder(name: str, options: dict[str, Any]) -> Any:
+def _named_encoder(name: str, options: dict[str, object]) -> CachedEncoder:
     "The encoder of a folder, or of a hub name with an optional `@revision`."
     if name.endswith(ORIGINAL_MARK):
         name, options = name.removesuffix(ORIGINAL_MARK), options | {"text": "original"}
@@ -56,16 +50,19 @@ def _named_encoder(name: str, options: dict[str, Any]) -> Any:
     return _load(name, changed, **dict(sorted(options.items())))
 
 
-def open_encoder(given: Any, like: EncoderIdentity | None, device: str = "auto") -> Any:
+def open_encoder(given: EncoderLike, like: EncoderIdentity | None, device: str = "auto") -> Encoder:
     "Whatever `load_encoder` takes, loaded with the options of `like`. An encoder stays as it is."
     options = _options(like) if like else {}
     if isinstance(given, str | os.PathLike):
         return _named_encoder(os.fspath(given), options | {"device": device})
     options.pop("dtype", None)  # A live model keeps its own.
-    return given if isinstance(given, Encoder) else load_encoder(given, **options)
+    return (
+        given
+        if isinstance(given, Encoder)
+        else load_encoder(given, **cast(EncoderOptions, options))
+    )
 
 # %% ../../nbs/encoders/recorded.ipynb #8dd573e7
-_FAMILIES = ("elmo:", "elmo-transformer:", "msync:")
 _BASELINE = re.compile(rf"({'|'.join(BASELINES)}) \((.+?)(?:, layer (\d+))?(?:, seed (\d+))?\)")
 
 
@@ -75,7 +72,7 @@ def _names(wanted: EncoderIdentity) -> list[str]:
         return []
     if wanted.revision:
         return [name, f"{name.partition('@')[0]}@{wanted.revision}"]
-    is_loadable = "/" in name or name.startswith(_FAMILIES) or Path(name).is_dir()
+    is_loadable = "/" in name or find_family(name) or Path(name).is_dir()
     return [name] if is_loadable else []
 
 
@@ -87,17 +84,19 @@ def as_recorded(encoder: Encoder, wanted: EncoderIdentity) -> Encoder:
         )
     if encoder.name == wanted.name:
         return encoder
-    renamed: Any = copy(encoder)
-    renamed.name = wanted.name
-    return cast(Encoder, renamed)
+    renamed = copy(encoder)
+    setattr(renamed, "name", wanted.name)  # noqa: B010  # The protocol promises only to be read.
+    return renamed
 
 
 def recorded_encoder(
-    wanted: EncoderIdentity, offered: Sequence[Any] = (), advice: str = "give it as `encoders=`"
+    wanted: EncoderIdentity,
+    offered: Sequence[EncoderLike] = (),
+    advice: str = "give it as `encoders=`",
 ) -> Encoder:
     "The encoder with an identity: one of those `offered`, or else the one that it names."
     causes = []
-    for candidate in [*offered, *_names(wanted)]:
+    for candidate in (*offered, *_names(wanted)):
         try:
             return as_recorded(open_encoder(candidate, wanted), wanted)
         except InputError as error:
@@ -105,7 +104,9 @@ def recorded_encoder(
     if match := _BASELINE.fullmatch(wanted.name):
         kind, base, layer, seed = match.groups()
         layer = None if layer is None else int(layer)
-        found = BaselineEncoder(kind, open_encoder(base, wanted), layer=layer, seed=int(seed or 0))
+        found = BaselineEncoder(
+            cast(BaselineKind, kind), open_encoder(base, wanted), layer=layer, seed=int(seed or 0)
+        )
         return as_recorded(found, wanted)
     failure = f"the encoder {wanted.name} was not found; {advice}"
     raise InputError("\n".join([failure, *dict.fromkeys(causes)]))

@@ -9,10 +9,11 @@ __all__ = ['Source', 'Vectors', 'to_array', 'largest_magnitude', 'check_lengths'
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import chain
-from typing import Any, overload
+from typing import overload
 
 import numpy as np
 import torch
+from numpy.typing import ArrayLike
 
 from ..core.errors import InputError
 from ..core.files import Array, fingerprint
@@ -49,13 +50,25 @@ class Source:
 
 # %% ../../nbs/encoders/vectors.ipynb #79da2a4a
 class Vectors(Sequence[Array]):
-    "A `(words, width)` float32 array for each sentence."
+    """A `(words, width)` float32 array for each sentence, to index and slice like a list.
+
+    Parameters
+    ----------
+    rows : ndarray
+        The vectors of all the words, of shape `(words, width)`. They may be on disk.
+    lengths : sequence of int
+        The number of words in each sentence.
+    starts : ndarray, optional
+        Each sentence's first row. By default the sentences follow one another.
+    source : Source, optional
+        The encoder and the layer that made the vectors.
+    """
 
     def __init__(
         self,
-        rows: Rows,  # Shape `(all words, width)`
+        rows: Rows,
         lengths: Sequence[int] | Array,
-        starts: Array | None = None,  # Each sentence's first row, if they are not in order
+        starts: Array | None = None,
         source: Source | None = None,
     ) -> None:
         self.rows, self.source = rows, source
@@ -81,7 +94,18 @@ class Vectors(Sequence[Array]):
         return self.rows[start : start + self.lengths[index]].astype(np.float32)
 
     def take(self, indices: Sequence[int] | Array) -> "Vectors":
-        "Those of some sentences, with no copy of their rows."
+        """Select some sentences, without copying their rows.
+
+        Parameters
+        ----------
+        indices : sequence of int
+            The sentences' places, counted from 0.
+
+        Returns
+        -------
+        Vectors
+            Their vectors, in the order given.
+        """
         return Vectors(self.rows, self.lengths[indices], self.starts[indices], self.source)
 
     def row_numbers(self) -> Array:
@@ -90,7 +114,18 @@ class Vectors(Sequence[Array]):
         return np.asarray(np.repeat(shifts, self.lengths) + np.arange(self.lengths.sum()))
 
     def padded_rows(self, indices: Sequence[int] | Array) -> Array:
-        "The row numbers of some sentences, as a rectangle padded with each one's last word."
+        """Find the rows that make up a padded batch.
+
+        Parameters
+        ----------
+        indices : sequence of int
+            The sentences' places, counted from 0.
+
+        Returns
+        -------
+        ndarray
+            Numbers of `rows`, of shape `(sentences, longest)`, padded with each one's last word.
+        """
         lengths = self.lengths[indices, None]
         positions = np.minimum(np.arange(lengths.max()), lengths - 1)
         return np.asarray(self.starts[indices, None] + positions)
@@ -104,7 +139,7 @@ class Vectors(Sequence[Array]):
         return f"<Vectors for {len(self):,} sentences, {self.width} wide{origin}>"
 
 # %% ../../nbs/encoders/vectors.ipynb #86a6039c
-def to_array(item: Any, number: int) -> Array:
+def to_array(item: ArrayLike, number: int) -> Array:
     "The vectors of sentence `number`, given as an array, a tensor or lists, as a NumPy array."
     if isinstance(item, torch.Tensor):
         return item.detach().float().cpu().numpy()
@@ -117,7 +152,7 @@ def to_array(item: Any, number: int) -> Array:
     return array
 
 
-def _pack(items: Iterable[Any]) -> Vectors:
+def _pack(items: Iterable[ArrayLike]) -> Vectors:
     lengths: list[int] = []
 
     def checked() -> Iterator[Array]:
@@ -160,7 +195,7 @@ def check_lengths(lengths: Sequence[int] | Array, sentences: Sequence[list[str]]
         raise InputError(f"there are {len(sentences)} sentences but vectors for {len(lengths)}")
 
 
-def as_vectors(items: Iterable[Any], sentences: Sentences | None = None) -> Vectors:
+def as_vectors(items: Iterable[ArrayLike], sentences: Sentences | None = None) -> Vectors:
     "Any sequence of `(words, width)` arrays or tensors as `Vectors`, checked against `sentences`."
     vectors = items if isinstance(items, Vectors) else _pack(items)
     if sentences is not None:

@@ -408,7 +408,8 @@ def test_a_damaged_download_is_not_kept(server, tiny, cache, part, fault):
     served = {"missing": None, "error page": b"<html>", "truncated": whole[: len(whole) // 2]}
     server.files[SMALL + part] = served.get(fault, whole)
     server.hangs_up_after = len(whole) // 2 if fault == "hung up" else None
-    with pytest.raises(sp.InputError, match=r"cannot download|damaged and has been deleted"):
+    verb = "download" if fault in ("missing", "hung up") else "use the download from"
+    with pytest.raises(sp.InputError, match=f"cannot {verb} .*{part}"):
         load("elmo:small")
     assert not [*cache.rglob(f"*{part}"), *cache.rglob("*.partial")]
 

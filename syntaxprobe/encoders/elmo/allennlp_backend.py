@@ -15,7 +15,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 from tempfile import mkdtemp
-from typing import IO, Any, cast
+from typing import IO, cast
 
 import numpy as np
 import torch
@@ -56,20 +56,13 @@ def _stop(process: "subprocess.Popen[bytes]", folder: Path) -> None:
 
 
 class _Worker:
-    def __init__(self, python: Path, tree: Any, weights_path: Path) -> None:
+    def __init__(self, python: Path, tree: object, weights_path: Path) -> None:
         folder = Path(mkdtemp(prefix="syntaxprobe-allennlp-"))
         options_path, self.log = folder / "options.json", folder / "log"
         options_path.write_text(json.dumps(tree))  # AllenNLP reads plain UTF-8 only.
         # With -I, no PYTHONPATH brings this environment's packages into that one.
-        command = [
-            python,
-            "-I",
-            "-c",
-            _LAUNCH,
-            allennlp_worker.__file__,
-            options_path,
-            weights_path,
-        ]
+        arguments = allennlp_worker.__file__, options_path, weights_path
+        command = [python, "-I", "-c", _LAUNCH, *arguments]
         try:
             with self.log.open("wb") as log:
                 self.process = subprocess.Popen(
@@ -102,7 +95,7 @@ class _Worker:
         ]
         return "\n".join([*lines, _HOW_TO_INSTALL] if "ModuleNotFoundError" in log else lines)
 
-
+# %% ../../../nbs/encoders/elmo/allennlp_backend.ipynb #b46be518
 def _version(path: Path) -> tuple[int, int] | None:
     return (path.stat().st_size, path.stat().st_mtime_ns) if path.exists() else None
 
@@ -124,7 +117,7 @@ class AllennlpElmo:
         reply = self.ask(state, sentences=sentences, stateful=True)
         return list(reply.pop("layers")), reply
 
-    def ask(self, state: State, **request: Any) -> dict[str, Array]:
+    def ask(self, state: State, **request: object) -> dict[str, Array]:
         "The worker's reply to one request."
         if self._worker is None:
             if _version(self.weights_path) != self._weights_version:

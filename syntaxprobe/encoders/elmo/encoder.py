@@ -8,6 +8,7 @@ __all__ = ['ElmoEncoder', 'StatefulElmoEncoder', 'load_elmo']
 # %% ../../../nbs/encoders/elmo/encoder.ipynb #0c400f3d
 from collections.abc import Sequence
 from dataclasses import asdict, replace
+from typing import get_args
 
 import numpy as np
 
@@ -20,6 +21,7 @@ from .allennlp_backend import AllennlpElmo, find_allennlp
 from .files import ElmoOptions, find_elmo, parse_options
 from .network import Elmo
 from ..identity import EncoderIdentity
+from ..options import Backend, Precision
 from ..vectors import Vectors
 
 # %% ../../../nbs/encoders/elmo/encoder.ipynb #968dd4b3
@@ -43,7 +45,7 @@ class ElmoEncoder(CachedEncoder):
         model: Elmo | AllennlpElmo,
         name: str,
         widths: Sequence[int],
-        precision: str,
+        precision: Precision,
         weights: str,  # A fingerprint
     ) -> None:
         super().__init__(name, widths, precision)
@@ -70,7 +72,7 @@ class ElmoEncoder(CachedEncoder):
         mark = fingerprint(asdict(options), *weights.values())
         return ElmoEncoder(Elmo(options, weights, device), name, self.widths, self.precision, mark)
 
-
+# %% ../../../nbs/encoders/elmo/encoder.ipynb #bd36b415
 class StatefulElmoEncoder(StreamEncoder):
     "ELMo, with its states carried from each sentence of a corpus to the next."
 
@@ -99,20 +101,22 @@ def load_elmo(
     name: str,
     *,
     stateful: bool = False,
-    backend: str = "torch",  # Or "allennlp"
-    precision: str = "float16",
+    backend: Backend = "torch",
+    precision: Precision = "float16",
     device: str = "auto",
 ) -> ElmoEncoder | StatefulElmoEncoder:
     "An ELMo model as an encoder."
     # Every argument is checked before a download of hundreds of megabytes.
-    check_choice("backend", backend, ("torch", "allennlp"))
-    check_choice("precision", precision, ("float16", "float32"))
+    check_choice("backend", backend, get_args(Backend))
+    check_choice("precision", precision, get_args(Precision))
     if not isinstance(stateful, bool):
         raise InputError(f"stateful must be True or False; got {stateful!r}")
     if backend == "allennlp" and str(device) not in ("auto", "cpu"):
         raise InputError(f"the allennlp back end runs on the CPU only; got device={device!r}")
     python, target = find_allennlp() if backend == "allennlp" else None, choose_device(device)
 
+    if marks := ["stateful"] * stateful + ["AllenNLP"] * (backend == "allennlp"):
+        name += f" ({', '.join(marks)})"
     files = find_elmo(location)
     model = AllennlpElmo(files, python) if python else Elmo(files.options, files.weights, target)
     widths = [2 * files.options.width] * (files.options.depth + 1)

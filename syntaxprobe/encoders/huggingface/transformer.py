@@ -72,12 +72,16 @@ def _agree(first: Tensor, second: Tensor) -> bool:
     tolerance = max(1e-4, 4 * torch.finfo(first.dtype).eps) * first.abs().max()
     return bool((first - second.to(first.device)).abs().max() <= tolerance)
 
+# %% ../../../nbs/encoders/huggingface/transformer.ipynb #2ac768cd
+_TRIAL = (5, 6, 7, 8)  # The pieces that a model is tried on
+
 
 class Transformer:
     "The part of a model that reads text: no task head and no decoder. It is never changed."
 
-    def __init__(self, model: Any, padding_id: int, token_type: int = 0) -> None:
-        model, self._wrapper = unwrap(model)
+    def __init__(self, given: nn.Module, padding_id: int, token_type: int = 0) -> None:
+        model: Any  # Each architecture has members of its own.
+        model, self._wrapper = unwrap(given)
         is_pair = getattr(model.config, "is_encoder_decoder", False)
         self.module = model.get_encoder() if is_pair else model.base_model
         if not _reads_text(self.module) and len(parts := list(self.module.children())) == 1:
@@ -124,7 +128,7 @@ class Transformer:
 
     def untrained(self, seed: int, dtype: torch.dtype = torch.float32) -> nn.Module:
         "A new module of this architecture, initialised as its authors' code does it."
-        architecture: Any = type(self.module)
+        architecture = type(self.module)
         # Drawn on the CPU, so that a seed gives the same weights on every device.
         with torch.random.fork_rng(devices=[]), torch.device("cpu"):
             torch.default_generator.manual_seed(seed)
@@ -177,30 +181,28 @@ class Transformer:
     @cached_property
     def widths(self) -> list[int]:
         "The width of each layer."
-        if any(state.shape[:2] != (1, len(self._TRIAL)) for state in self._trial_states):
+        if any(state.shape[:2] != (1, len(_TRIAL)) for state in self._trial_states):
             raise InputError(f"a {type(self.module).__name__} has no vector a piece in every layer")
         return [state.shape[-1] for state in self._trial_states]
 
     @cached_property
     def is_causal(self) -> bool:
         "Whether the first position is blind to what follows it."
-        texts = [[self._TRIAL[0], *self._TRIAL[:0:-1]], self._TRIAL[:1] * len(self._TRIAL)]
+        texts = [[_TRIAL[0], *_TRIAL[:0:-1]], _TRIAL[:1] * len(_TRIAL)]
         return torch.equal(*self._run_whole(texts)[-1][:, 0])
 
     @cached_property
     def ignores_padding(self) -> bool:
         "Whether a vector is the same in a padded batch."
-        padded = self._run_whole([self._TRIAL, self._TRIAL * 2])
-        return _agree(self._trial_states[-1], padded[-1][:1, : len(self._TRIAL)])
-
-    _TRIAL = (5, 6, 7, 8)
+        padded = self._run_whole([_TRIAL, _TRIAL * 2])
+        return _agree(self._trial_states[-1], padded[-1][:1, : len(_TRIAL)])
 
     @cached_property
     def _reported(self) -> Sequence[Tensor]:
         "The trial's `hidden_states`, as the model gives them."
         name = type(self.module).__name__
         try:
-            states = self._run([self._TRIAL], output_hidden_states=True).hidden_states
+            states = self._run([_TRIAL], output_hidden_states=True).hidden_states
         except Exception as error:  # Each architecture has its own for an input that it misses.
             if is_out_of_memory(error):
                 raise too_large("the model, with one sentence,", self.device) from error
@@ -216,8 +218,8 @@ class Transformer:
     @cached_property
     def _trial_states(self) -> Sequence[Tensor]:
         if self._late_blocks:
-            return self._run_whole([self._TRIAL])
-        return [self._as_vectors(state, [self._TRIAL]) for state in self._reported]
+            return self._run_whole([_TRIAL])
+        return [self._as_vectors(state, [_TRIAL]) for state in self._reported]
 
     def _lists(self, *lengths: int) -> list[list[nn.Module]]:
         "The lists of modules that could be the blocks."
@@ -236,7 +238,7 @@ class Transformer:
 
         for blocks in self._lists(len(self._reported) - 1, len(self._reported)):
             with blocks[0].register_forward_hook(take), _inputs_of(blocks, [0]) as inputs:
-                first = self._run([self._TRIAL], output_hidden_states=True).hidden_states[0]
+                first = self._run([_TRIAL], output_hidden_states=True).hidden_states[0]
             entered, left = inputs.get(0, first), outputs.get(blocks[0])
             is_changed = entered.shape == first.shape and not _is_multiple(first, entered)
             if is_changed and _is_multiple(first, left):
@@ -248,7 +250,7 @@ class Transformer:
         "The modules whose inputs are layers 0, 1 and so on, or none if there is no such list."
         layers = range(len(self._trial_states) - 1)
         for blocks in self._lists(len(layers)):
-            seen = self._run_until([self._TRIAL], layers, blocks)
+            seen = self._run_until([_TRIAL], layers, blocks)
             if all(k in seen and _agree(self._trial_states[k], seen[k]) for k in layers):
                 return blocks
         return []
@@ -279,7 +281,7 @@ class Transformer:
             self._run(sequences)
         return {layer: self._as_vectors(state, sequences) for layer, state in inputs.items()}
 
-    def _run(self, sequences: Sequence[Sequence[int]], **options: Any) -> Any:
+    def _run(self, sequences: Sequence[Sequence[int]], **options: object) -> Any:
         device, longest = self.device, max(map(len, sequences))
         padded = [[*ids, *[self.padding_id] * (longest - len(ids))] for ids in sequences]
         lengths = torch.tensor([[len(ids)] for ids in sequences])
