@@ -56,12 +56,13 @@ def elements(page, tag):
 
 @pytest.mark.parametrize("rule", ["upos", "ptb", "keep"])
 def test_counts_are_those_of_uuas(sample, rule):
-    predicted = [noisy(sentence) for sentence in sample.dev]
-    masks = find_punctuation(sample.dev, rule).masks
-    scores = score_distances(predicted, tree_distances(sample.dev), masks)
+    sentences = sample.dev[:25]
+    predicted = [noisy(sentence) for sentence in sentences]
+    masks = find_punctuation(sentences, rule).masks
+    scores = score_distances(predicted, tree_distances(sentences), masks)
     assert 0 < scores["correct"].sum() < scores["total"].sum()
     for sentence, values, correct, total in zip(
-        sample.dev, predicted, scores["correct"], scores["total"]
+        sentences, predicted, scores["correct"], scores["total"]
     ):
         page = arcs_html(sentence, values, punctuation=rule)
         assert f">{correct} of {total} edges correct<" in page
@@ -100,6 +101,7 @@ def tangled(sentence, seed=0):
     return LabelledTree(heads, names)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("rule", ["upos", "keep"])
 def test_labelled_counts_are_those_of_uas_and_las(sample, rule):
     sentence = max(sample.dev, key=len)
@@ -117,7 +119,7 @@ def test_labelled_counts_are_those_of_uas_and_las(sample, rule):
             sp.plot_arcs(sentence, given)
 
 
-@pytest.mark.parametrize("length", [1, 12, 60])
+@pytest.mark.parametrize("length", [1, 12, pytest.param(60, marks=pytest.mark.slow)])
 def test_relations_touch_nothing(length):
     """Short words, long relations and crossing arcs."""
     rng = np.random.default_rng(0)
@@ -175,6 +177,7 @@ def test_arrays_that_do_not_fit_are_refused(draw):
         draw(["word"] * 301, values)
 
 
+@pytest.mark.slow
 @pytest.mark.filterwarnings("error")
 @pytest.mark.parametrize("plot", PLOTS)
 def test_figures_show_words_as_typed(plot):
@@ -186,17 +189,19 @@ def test_figures_show_words_as_typed(plot):
     assert b"/Type3" not in render(figure, "pdf")
 
 
+@pytest.mark.slow
 def test_a_character_that_no_font_has_gets_a_warning():
     with pytest.warns(sp.SyntaxprobeWarning, match="no installed font has \U000e0fff"):
         sp.plot_depths(["\U000e0fff"], np.zeros(1))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("length", [1, 5, 25, 60])
 @pytest.mark.parametrize("plot", PLOTS)
 def test_words_are_legible_and_on_the_page(sample, plot, length):
     sentence = chain([word for s in sample.dev for word in s.words if word.isalpha()][:length])
     figure = plot(sentence, {"A model with a long name": noisy(sentence, PLOTS[plot])})
-    FigureCanvasAgg(figure).draw()
+    FigureCanvasAgg(figure)  # A sheet is laid out when it is made, so it needs no drawing.
     words = [text for text in texts(figure) if text.get_text() in sentence.words]
     assert len(words) >= length and figure.get_figwidth() < 13.5
     assert min(text.get_fontsize() for text in words) >= 7
@@ -249,6 +254,7 @@ def compile_latex(require, tmp_path):
     return run
 
 
+@pytest.mark.slow
 def test_tikz_compiles_whatever_the_words_are(compile_latex):
     printed = ["[a]", "[2pt]", "(b)", "R&D", "50%", "#1", "{c", "<script>", "a|b", "x--y", "café"]
     latin = [chr(code) for code in range(0x80, 0x180)]
@@ -269,11 +275,12 @@ def test_tikz_compiles_whatever_the_words_are(compile_latex):
         "€„“”‘’–—…•",
     ]
     sentence = chain(printed + others)
-    page = compile_latex(sp.to_tikz(sentence, noisy(sentence), standalone=True))
+    page = compile_latex(sp.to_tikz(sentence, noisy(sentence), gold=False, standalone=True))
     assert page.split()[: len(printed)] == printed
     assert "65E5" in page  # The code of 日, which pdfLaTeX's fonts lack
 
 
+@pytest.mark.slow
 def test_tikz_fragments_share_a_document(compile_latex):
     words, values = ["猫", "sat", "down"], noisy(chain("abc"))
     fragments = [

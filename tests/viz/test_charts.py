@@ -131,9 +131,8 @@ def test_each_task_has_a_panel_with_its_baselines(tasks):
 
 
 @pytest.mark.slow
-def test_the_report_gives_each_task_beside_its_baselines(tasks, tmp_path):
-    sp.write_report(chosen := tasks.select(probe=["rare", "numbers"]), tmp_path / "report.html")
-    page = (tmp_path / "report.html").read_text(encoding="utf-8")
+def test_the_report_gives_each_task_beside_its_baselines(tasks):
+    page = report_page(chosen := tasks.select(probe=["rare", "numbers"]), figures={})
     f1 = chosen.cell("rare").values["test"]["f1"]
     assert f"at layer 1, where its test F1 is {100 * f1:.1f}%" in page
     assert (page.count("PER-WORD scores"), page.count("MAJORITY scores")) == (2, 1)

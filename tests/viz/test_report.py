@@ -3,8 +3,12 @@
 from html.parser import HTMLParser
 
 import numpy as np
+import pytest
 
 import syntaxprobe as sp
+from syntaxprobe.viz.report import report_page
+
+pytestmark = pytest.mark.slow
 
 WORDS = ["<script>", "$x$", "50%", "a_b", "{{ x }}", "café", "กินข้าว"]
 
@@ -31,7 +35,9 @@ def odd_results(name, **options):
 
 
 def test_the_page_stands_alone_and_words_stay_text(tmp_path):
-    results = odd_results("<b>$model$", ranks=[1, 2]) + odd_results("other", ranks=2, tags={"t": 0})
+    results = odd_results("<b>$model$", ranks=[1, 2]) + odd_results(
+        "other", ranks=2, probes="distance", tags={"t": 0}
+    )
     sp.write_report(results, tmp_path / "report.html")
     page = Page(tmp_path / "report.html")
     assert not page.tags & {"script", "link", "b", "i"}
@@ -45,8 +51,5 @@ def test_the_page_stands_alone_and_words_stay_text(tmp_path):
 
 
 def test_missing_examples_are_explained(tmp_path):
-    odd_results("arrays", ranks=2).save(tmp_path)
-    sp.write_report(sp.load_results(tmp_path), tmp_path / "report.html")
-    assert any(
-        "the encoder arrays was not found" in t for t in Page(tmp_path / "report.html").texts
-    )
+    odd_results("arrays", ranks=2, probes="distance").save(tmp_path)
+    assert "the encoder arrays was not found" in report_page(sp.load_results(tmp_path), figures={})
