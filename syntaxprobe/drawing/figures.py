@@ -36,7 +36,7 @@ INK, BLUE, RED, HEAT = "#1a1a1a", COLOURS[0], COLOURS[1], "YlGnBu_r"
 class PaperFigure(Figure):
     "A Matplotlib figure that shows itself in a notebook, and whose PDFs journals accept."
 
-    def savefig(self, fname: Any, **options: Any) -> None:
+    def savefig(self, fname: Any, **options: Any) -> None:  # As Matplotlib takes them
         # Type 3 fonts, Matplotlib's default, are refused by many publishers.
         with matplotlib.rc_context({"pdf.fonttype": 42, "ps.fonttype": 42}):
             super().savefig(fname, **{"dpi": 200, **options})

@@ -9,14 +9,14 @@ __all__ = ['Reading', 'predictions', 'Example', 'Quotation', 'tree_quotations', 
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from itertools import groupby
-from typing import Literal, NamedTuple
+from typing import Literal, NamedTuple, cast
 
 from numpy.typing import ArrayLike
 
 from ..core.errors import InputError
 from ..core.files import Array
 from ..corpora.punctuation import PunctuationRule, find_punctuation
-from ..corpora.sentences import AnySentence, Sentence
+from ..corpora.sentences import HasWords, Sentence
 from ..corpora.treebanks import load_treebank
 from ..drawing.labels import LabelRow, label_rows
 from syntaxprobe.drawing.views import (
@@ -67,9 +67,7 @@ def _is_depth(cell: Cell) -> bool:
 class Example:
     "A sentence at its place in a corpus. A typed sentence is a corpus of one, and has no gold."
 
-    def __init__(
-        self, corpus: Sequence[AnySentence], index: int = 0, has_gold: bool = True
-    ) -> None:
+    def __init__(self, corpus: Sequence[HasWords], index: int = 0, has_gold: bool = True) -> None:
         self.corpus, self.index, self.has_gold = corpus, index, has_gold
         self.sentence, self._marks = corpus[index], dict[str, Array]()
         self.words = drawable_words(self.sentence)
@@ -85,9 +83,10 @@ class Example:
             depends_on_place = isinstance(encoder, StreamEncoder)
         else:
             depends_on_place = sum(s.words == self.words for s in self.corpus) > 1
+        corpus = cast(Sequence[Sentence], self.corpus)  # An encoder reads only the words.
         if depends_on_place:
-            return encoder.embed(self.corpus, layer)[self.index]
-        return encoder.embed([self.sentence], layer)[0]
+            return encoder.embed(corpus, layer)[self.index]
+        return encoder.embed([corpus[self.index]], layer)[0]
 
     def _punctuation(self, punctuation: PunctuationRule) -> Array:
         "The words that a rule leaves out. Typed text has no Penn tags, so characters decide."
@@ -130,9 +129,13 @@ class Quotation(NamedTuple):
     source: str  # What to call its corpus
 
 
-def _choose(test: Sequence[AnySentence], lengths: Sequence[int]) -> list[Example]:
-    drawable = [index for index, sentence in enumerate(test) if len(sentence) <= MAX_DRAWN_WORDS]
-    nearest = [min(drawable, key=lambda i: abs(len(test[i]) - n)) for n in lengths if drawable]
+def _choose(test: Sequence[HasWords], lengths: Sequence[int]) -> list[Example]:
+    drawable = [
+        index for index, sentence in enumerate(test) if len(sentence.words) <= MAX_DRAWN_WORDS
+    ]
+    nearest = [
+        min(drawable, key=lambda i: abs(len(test[i].words) - n)) for n in lengths if drawable
+    ]
     return [Example(test, index) for index in dict.fromkeys(nearest)]
 
 
@@ -145,7 +148,8 @@ def _read(label: str, cell: Cell, examples: Sequence[Example]) -> list[Reading]:
 # %% ../../nbs/experiments/examples.ipynb #8e4de621
 def tree_quotations(cells: Sequence[tuple[str, Cell]]) -> tuple[list[Quotation], list[str]]:
     "Sentences for the labelled cells that are about trees, and why any cell could not read them."
-    cells = [(label, c) for label, c in cells if not c.task and KINDS[c.labels["probe"]].has_rank]
+    of_trees = {name for name, kind in KINDS.items() if kind.has_rank}
+    cells = [(label, cell) for label, cell in cells if cell.labels["probe"] in of_trees]
     quotations, left_out = list[Quotation](), []
     for name in dict.fromkeys(cell.labels["corpus"] for _, cell in cells):
         own, by_probe = [pair for pair in cells if pair[1].labels["corpus"] == name], []

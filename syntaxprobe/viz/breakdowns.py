@@ -7,7 +7,7 @@ __all__ = ['draw_groups', 'plot_breakdown']
 
 # %% ../../nbs/viz/breakdowns.ipynb #94f776c2
 import math
-from collections.abc import Hashable, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 import pandas as pd
@@ -24,8 +24,10 @@ from syntaxprobe.drawing.figures import (
     new_figure,
     tidy_axes,
 )
-from ..experiments.breakdowns import breakdown
+from ..encoders.protocol import EncoderLike
+from ..experiments.breakdowns import Treebanks, breakdown
 from ..results.results import Results
+from ..results.tables import ScoredSplit
 from syntaxprobe.viz.charts import (
     BREAKDOWN_COLUMNS,
     GROUPING_NAMES,
@@ -88,7 +90,9 @@ def _label_groups(axes: Axes, groups: Groups) -> None:
     margin.spines[:].set_visible(False)
 
 # %% ../../nbs/viz/breakdowns.ipynb #5304699c
-def _checked(table: pd.DataFrame) -> pd.DataFrame:
+def _checked(table: pd.DataFrame, has_options: bool) -> pd.DataFrame:
+    if has_options or table.empty or not BREAKDOWN_COLUMNS.issubset(table.columns):
+        raise InputError("give results with any options, or rows of `breakdown`'s table with none")
     if table["metric"].nunique() > 1:
         raise InputError("a breakdown plot shows one metric, and this table has several")
     # A table that has been through a CSV file has floats here, beside the baselines' blanks.
@@ -96,7 +100,7 @@ def _checked(table: pd.DataFrame) -> pd.DataFrame:
 
 
 def _figure(panels: dict[str, Groups]) -> Figure:
-    small: list[Hashable] = [name for name in panels if name != "relation"]
+    small = [name for name in panels if name != "relation"]
     if relations := panels.get("relation"):
         mosaic = [["relation", name] for name in small] or [["relation"]]
         pitch = max(0.2, 0.06 * len(relations.series))
@@ -105,43 +109,14 @@ def _figure(panels: dict[str, Groups]) -> Figure:
         mosaic = [[*small, "."][2 * row : 2 * row + 2] for row in range(math.ceil(len(small) / 2))]
         mosaic, height = [small] if len(small) == 1 else mosaic, 2.7 * len(mosaic)
     figure = new_figure(2.6 + 3.4 * len(mosaic[0]), 0.9 + height)
-    for name, axes in figure.subplot_mosaic(mosaic).items():
-        axes.set_title(GROUPING_NAMES[str(name)], fontsize=10, loc="left")
-        draw_groups(axes, panels[str(name)])
+    for name, axes in figure.subplot_mosaic([list(row) for row in mosaic]).items():
+        axes.set_title(GROUPING_NAMES[name], fontsize=10, loc="left")
+        draw_groups(axes, panels[name])
     return figure
 
-# %% ../../nbs/viz/breakdowns.ipynb #1c989eed
-def plot_breakdown(
-    source: Results | pd.DataFrame,
-    by: str | Sequence[str] | None = None,
-    *,
-    ax: Axes | None = None,
-    **options: object,
-) -> Figure:
-    """Plot each model beside its baselines, group by group, with intervals and counts.
 
-    Parameters
-    ----------
-    source : Results or pandas.DataFrame
-        Results, or rows of the table that `breakdown` made of them.
-    by : str or sequence of str, optional
-        A panel for each of "relation", "arc_length", "depth", "sentence_length" and
-        "head_direction". By default, all that apply.
-    ax : matplotlib.axes.Axes, optional
-        Axes to draw one panel on, which is the first unless `by` names another.
-    **options
-        Passed to `breakdown` along with results, such as `layer=7` or `split="dev"`.
-
-    Returns
-    -------
-    matplotlib.figure.Figure
-        A new figure, or the one that holds `ax`.
-    """
-    if not isinstance(source, pd.DataFrame):
-        return plot_breakdown(breakdown(source, by, **options), by, ax=ax)  # type: ignore[arg-type]
-    if options or source.empty or not BREAKDOWN_COLUMNS.issubset(source.columns):
-        raise InputError("give results with any options, or rows of `breakdown`'s table with none")
-    table, held = _checked(source), list(source["by"].unique())
+def _plot(table: pd.DataFrame, by: str | Sequence[str] | None, ax: Axes | None) -> Figure:
+    held = list(table["by"].unique())
     chosen = [by] if isinstance(by, str) else list(by or (held if ax is None else held[:1]))
     for name in chosen:
         check_choice("by", name, held)
@@ -152,3 +127,61 @@ def plot_breakdown(
         return finish_figure(_figure(panels), title, caption)
     draw_groups(ax, panels[chosen[0]])
     return finish_axes(ax, f"{GROUPING_NAMES[chosen[0]]}\n{title}", caption)
+
+# %% ../../nbs/viz/breakdowns.ipynb #1c989eed
+def plot_breakdown(
+    source: Results | pd.DataFrame,
+    by: str | Sequence[str] | None = None,
+    *,
+    probe: str | None = None,
+    metric: str | None = None,
+    split: ScoredSplit | None = None,
+    treebank: Treebanks = None,
+    encoders: EncoderLike | list[EncoderLike] | None = None,
+    ax: Axes | None = None,
+    **where: object,
+) -> Figure:
+    """Plot each model beside its baselines, group by group, with intervals and counts.
+
+    Parameters
+    ----------
+    source : Results or pandas.DataFrame
+        Results, or rows of the table that `breakdown` made of them. A table takes no other
+        argument than `by` and `ax`.
+    by : str or sequence of str, optional
+        A panel for each of "relation", "arc_length", "depth", "sentence_length" and
+        "head_direction". By default, all that apply.
+    probe : str, optional
+        A kind of probe. By default the distance probe, or the one that has `metric`.
+    metric : str, optional
+        One that counts decisions, such as "uuas" or "las". By default, the probe's first.
+    split : {"dev", "test"}, optional
+        The sentences to score. By default, those of "test".
+    treebank : Treebank, str or path, or a list of such, optional
+        For loaded results that cannot find their own.
+    encoders : str, path, model or Encoder, or a list of such, optional
+        Likewise.
+    ax : matplotlib.axes.Axes, optional
+        Axes to draw one panel on, which is the first unless `by` names another.
+    **where : object
+        As in `Results.select`, such as `layer=7`.
+
+    Returns
+    -------
+    matplotlib.figure.Figure
+        A new figure, or the one that holds `ax`.
+    """
+    if isinstance(source, pd.DataFrame):
+        has_options = any(given is not None for given in (probe, metric, split, treebank, encoders))
+        return _plot(_checked(source, has_options or bool(where)), by, ax)
+    table = breakdown(
+        source,
+        by,
+        probe=probe,
+        metric=metric,
+        split=split or "test",
+        treebank=treebank,
+        encoders=encoders,
+        **where,
+    )
+    return _plot(table, by, ax)

@@ -171,7 +171,7 @@ def table_chart(table: pd.DataFrame, along: str, metric: str, split: str) -> Cha
     conditions = [name for name in condition_columns(table) if name != "control"]
     chart, at_bottom = Chart(along, metric, [], {}), []
     for _, run in table.groupby(["model", *conditions], dropna=False, sort=False):
-        name, own = run_name(run.iloc[0], conditions), run[run["control"] == "none"]
+        name, own = run_name(dict(run.iloc[0]), conditions), run[run["control"] == "none"]
         at = fullest_slice(own if len(own) else run, along, table)
         for control, rows in run.groupby("control", sort=False):
             shown = shown_metric(metric, str(control))
@@ -282,7 +282,7 @@ def table_groups(table: pd.DataFrame, by: str) -> Groups:
         has_layer = pd.notna(first["layer"])
         has_rank = pd.notna(first["rank"]) and table["rank"].nunique() > 1
         place = f", layer {first['layer']}" * has_layer + f", rank {first['rank']}" * has_rank
-        name = run_name(first, conditions) + place
+        name = run_name(dict(first), conditions) + place
         label = ", ".join(filter(None, [name, CONTROL_NAMES.get(first["control"])]))
         groups = list(map(str, part["group"]))
         values = zip(groups, *(100 * part[column] for column in ("value", "low", "high")))

@@ -35,7 +35,7 @@ from ..drawing.figures import add_legend, add_title  # noqa: F401  # isort: skip
 from ..metrics.formatting import METRIC_NAMES
 from ..probes.kinds import PROBE_NAMES
 from ..results.results import Results
-from ..results.tables import condition_columns, run_name
+from ..results.tables import SCORED, ScoredSplit, condition_columns, run_name
 from .charts import BEST_LABEL, Chart, Look, table_chart
 from syntaxprobe.viz.scores import (
     band_note,
@@ -195,7 +195,7 @@ def _panels(
     results: Results, along: str, metrics: str | Sequence[str] | None, split: str, relative: bool
 ) -> tuple[str, list[_Panel]]:
     "What the scores were measured on, and the panels."
-    check_choice("split", split, ("dev", "test"))
+    check_choice("split", split, SCORED)
     if any(cell.is_downstream for cell in results.cells):
         raise InputError(f"a downstream model mixes its layers, and has no scores by {along}")
     table, names, panels = results.table, probe_names(results.cells), []
@@ -255,7 +255,7 @@ def plot_layers(
     results: Results,
     metrics: str | Sequence[str] | None = None,
     *,
-    split: Literal["dev", "test"] = "dev",
+    split: ScoredSplit = "dev",
     relative: bool = False,
     ax: Axes | None = None,
 ) -> Figure:
@@ -298,7 +298,7 @@ def plot_ranks(
     results: Results,
     metrics: str | Sequence[str] | None = None,
     *,
-    split: Literal["dev", "test"] = "dev",
+    split: ScoredSplit = "dev",
     ax: Axes | None = None,
 ) -> Figure:
     """Plot scores by the probe's rank, with a panel for each metric.

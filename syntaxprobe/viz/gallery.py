@@ -28,7 +28,15 @@ from syntaxprobe.viz.widgets import (
 
 # %% ../../nbs/viz/gallery.ipynb #4da9f8f2
 class Gallery(Viewer):
-    "A widget for numbered figures. Its static form is the one that is chosen."
+    """A widget for numbered figures. Its static form is the one that is chosen.
+
+    Parameters
+    ----------
+    draw : callable
+        Makes the figure that has a given number. It is called once for each.
+    titles : mapping of int to str
+        The title of each figure, by its number.
+    """
 
     def __init__(self, draw: Callable[[int], Figure], titles: Mapping[int, str]) -> None:
         self._figure, self._picture = cache(draw), cache(self._render)

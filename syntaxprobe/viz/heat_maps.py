@@ -7,7 +7,6 @@ __all__ = ['draw_grid', 'plot_transfer']
 
 # %% ../../nbs/viz/heat_maps.ipynb #42a979c0
 from collections.abc import Iterable
-from typing import Literal
 
 import numpy as np
 import pandas as pd
@@ -30,7 +29,7 @@ from ..metrics.formatting import PERCENTAGES, format_interval, format_score
 from ..metrics.pooling import DEFINITIONS
 from ..probes.kinds import PROBE_NAMES
 from ..results.results import Results
-from ..results.tables import deciders
+from ..results.tables import ScoredSplit, deciders
 from .charts import GRID_COLOURS, Grid
 from .scores import AXIS_LABELS, scores_caption
 
@@ -123,7 +122,7 @@ def plot_transfer(
     results: Results,
     metric: str | None = None,
     *,
-    split: Literal["dev", "test"] = "test",
+    split: ScoredSplit = "test",
     ax: Axes | None = None,
 ) -> Figure:
     """Plot the heat map of `results.transfer_matrix`, with each score's 95% interval.

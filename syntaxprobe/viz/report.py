@@ -57,13 +57,13 @@ _HEADLINES = {  # By kind: the probe, its first metric, and what that counts
 _MEASURES = METRIC_NAMES | {"accuracy": "accuracy", "f1": "F1", "pearson": "Pearson r"}
 
 
-def _finding(best: pd.DataFrame, table: pd.DataFrame, title: str) -> str:
+def _finding(best: pd.DataFrame, table: pd.DataFrame, kind: str) -> str:
     "One probe's best layer in words, beside what else `table` holds for that layer and rank."
     first = best.iloc[0]
-    probe = KINDS[title].title if title in KINDS else f"the probe of {title} on {first['corpus']}"
-    probe, metric, things = _HEADLINES.get(title, (probe, deciders(best["metric"])[0], ""))
+    probe = KINDS[kind].title if kind in KINDS else f"the probe of {kind} on {first['corpus']}"
+    probe, metric, things = _HEADLINES.get(kind, (probe, deciders(best["metric"])[0], ""))
     shown = f"split == 'test' and metric == {metric!r}"
-    own, beside = best.query(shown), table[table["probe"] == title].query(shown)
+    own, beside = best.query(shown), table[table["probe"] == kind].query(shown)
     for place in ("layer", "rank"):
         beside = beside[(beside[place] == first[place]).fillna(True)]
 
@@ -106,7 +106,7 @@ def _best_cells(results: Results) -> Iterator[_Best]:
     for _, rows in best.groupby([*keys, "probe"], dropna=False, sort=False):
         first = rows.iloc[0]
         where = {key: first[key] if pd.notna(first[key]) else None for key in keys}
-        name, kind, run = run_name(first, keys[1:]), first["probe"], results.select(**where)
+        name, kind, run = run_name(dict(first), keys[1:]), first["probe"], results.select(**where)
         if first["control"] == "random":  # As when only that control was selected
             name += ", random weights"
         cell, seeds = run.cell(kind), sorted(set(rows["seed"]))
@@ -129,7 +129,7 @@ def _tree_section(quotation: Quotation) -> dict[str, str]:
     return {
         "text": getattr(example.sentence, "text", None) or " ".join(example.words),
         "source": f"From the test set of {source}.",
-        "first": drawings[0],
+        "first": "".join(drawings[:1]),
         "more": "".join(drawings[1:]),
     }
 
