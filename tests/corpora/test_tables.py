@@ -269,7 +269,7 @@ def test_a_folder_of_json_files(tmp_path):
         ("premise,hypothesis,label\nIt is.,It was.,yes", {}, "give word_column=.*'hypothesis'"),
         (REVIEWS.to_csv(), {"column": "stars"}, "column='stars' is missing.*text, label"),
         ('{"text": "It is.", "label": ["a", "b"]}', {}, "line 1: the text has several labels"),
-        ('{"text": "In Oslo", "label": [[3, 7, "LOC"]]}', {}, "several labels"),
+        ('{"text": "In Oslo", "label": [[3, 7, "LOC"]]}', {"kind": "labelled"}, "several labels"),
         (
             '{"tokens": ["a", "b"], "tags": [0, 1]}\n{"tokens": ["a"], "tags": [0, 1]}',
             {},

@@ -9,6 +9,7 @@ __all__ = ['Kind', 'KINDS', 'Files', 'FORMATS', 'S', 'File', 'Format', 'find_for
 import io
 import re
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property, partial
 from itertools import chain, islice
@@ -20,8 +21,10 @@ from ..file_names import assign_splits
 from .archives import is_named, read_files
 from .bracketed import TREE_FILE, parse_bracketed
 from .cells import FIRST_SPACE, as_list, most
+from .character_spans import span_column
 from .conll import TREEBANK_FILE, parse_conll, warn_of_several_roots
-from .headings import TEXT, WORD, Columns, best_named
+from .dependency_tables import dependency_sentences, has_heads
+from .headings import LABEL, TEXT, WORD, Columns, best_named
 from syntaxprobe.corpora.formats.labelled import (
     labelled_sentences,
     merge_spellings,
@@ -92,8 +95,19 @@ def _has_conll_trees(file: File) -> bool:
     "A user who names one of a treebank's columns wants the tags in it."
     return _is_conll(file) and not file.columns.are_given
 
+
+def _has_head_records(file: File) -> bool:
+    may_have_heads = any("head" in line.lower() for line in file.start)
+    if may_have_heads and file.columns.column is None and not _is_conll(file):
+        with suppress(InputError):
+            return has_heads(file.table("tagged"))
+    return False
+
 # %% ../../../nbs/corpora/formats/catalogue.ipynb #c7f18e4d
 def _table_kind(table: Table) -> Kind:
+    if (marked := span_column(table)) is not None:
+        has_labels = best_named(table.headings, LABEL, set(range(table.width)) - {marked})
+        return "labelled" if has_labels and table.given.column is None else "tagged"
     if list_columns(table):
         return "tagged"
     numbers = numbering(table)
@@ -140,6 +154,9 @@ class Format(NamedTuple):
 FORMATS = [
     Format("trees", lambda f: parse_bracketed({f.name: f.data}), TREE_FILE, _has_phrases),
     Format("labelled", lambda f: parse_labelled_trees(f.data, f.name), "", _first_bracket),
+    Format(
+        "dependencies", lambda f: dependency_sentences(f.table("tagged")), "", _has_head_records
+    ),
     Format("dependencies", lambda f: parse_conll(f.data, f.name), TREEBANK_FILE, _has_conll_trees),
     Format("tagged", lambda f: tagged_sentences(f.table("tagged")), "", _has_tags),
     Format("labelled", lambda f: labelled_sentences(f.table("labelled")), "", lambda _: True),

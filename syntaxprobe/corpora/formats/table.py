@@ -6,6 +6,7 @@
 __all__ = ['COMMENT', 'filled_width', 'Table', 'read_table']
 
 # %% ../../../nbs/corpora/formats/table.ipynb #89f6fa72
+import io
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
@@ -17,6 +18,7 @@ from syntaxprobe.corpora.formats.cells import (
     FIRST_SPACE,
     JSON_LINES,
     JSON_LIST,
+    JSON_LIST_START,
     SPACES,
     Row,
     commonest,
@@ -35,7 +37,7 @@ from syntaxprobe.corpora.formats.headings import (
     names_any,
     plain,
 )
-from .text import decode_lines
+from .text import decode_lines, decode_text, stream_text
 from .titles import is_heading_row, is_title
 
 # %% ../../../nbs/corpora/formats/table.ipynb #ef040b74
@@ -225,4 +227,7 @@ class Table:
 
 def read_table(data: bytes, name: str, given: Columns, kind: str | None) -> Table:
     "The table in a file's content."
+    start = next(stream_text(io.BytesIO(data), name), "")
+    if JSON_LIST_START.match(start):  # Its one line may be far longer than any row.
+        return Table(decode_text(data, name).split("\n"), name, given, kind)
     return Table(decode_lines(data, name), name, given, kind)

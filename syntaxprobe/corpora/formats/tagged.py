@@ -15,6 +15,7 @@ from unicodedata import normalize
 from ...core.errors import InputError
 from ...core.files import PathLike, write_file
 from .cells import DOCUMENT_START, Row, most, split_row
+from .character_spans import span_column, spanned_sentences
 from .headings import Column, Columns
 from .table import COMMENT, Table, filled_width, read_table
 from .text import expecting, read_bytes
@@ -139,7 +140,9 @@ def _spelling(tag: str, table: Table) -> str:
 
 
 def tagged_sentences(table: Table) -> list[TaggedSentence]:
-    "The sentences of a table of words and tags."
+    "The sentences of a table of words and tags, or of texts and spans."
+    if (column := span_column(table)) is not None:
+        return spanned_sentences(table, column)
     columns, sentences = find_word_columns(table), []
     spellings: dict[str, str] = {}
     first_lines: dict[str, int] = {}
@@ -204,7 +207,8 @@ def read_tagged(
     """Read one file of words and tags: CoNLL's columns, CSV, TSV or JSON lines, perhaps compressed.
 
     A column is given by its heading, or by its number from 0. One that is not given is found by
-    its heading or its contents. Tags stay strings.
+    its heading or its contents. Tags stay strings. Texts with spans of characters, as doccano,
+    Label Studio, Prodigy and spaCy export them, are split into words and tagged in IOB2.
 
     Parameters
     ----------

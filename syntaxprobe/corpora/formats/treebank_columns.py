@@ -14,7 +14,7 @@ from itertools import islice
 from typing import NamedTuple
 
 from ...core.errors import InputError
-from .cells import commonest, find_separator, most
+from .cells import JSON_LINES, JSON_LIST, commonest, find_separator, most
 from .headings import DECLARATION
 
 # %% ../../../nbs/corpora/formats/treebank_columns.ipynb #53730b6f
@@ -26,8 +26,13 @@ def _sample(lines: Iterable[str]) -> list[str]:
     return list(islice(rows, SAMPLED_ROWS))
 
 
+def _separator(lines: Sequence[str]) -> str:
+    # These may be any file's lines, and no row of a treebank is long.
+    return find_separator([line[:1000] for line in lines[:300]], "", "tagged")
+
+
 def _csv_separator(lines: Sequence[str]) -> str | None:
-    separator = find_separator(lines[:1000], "", "tagged")
+    separator = _separator(lines)
     if separator == "\t":
         return (
             separator if most(row[0] == '"' and '"\t"' in row for row in _sample(lines)) else None
@@ -159,6 +164,11 @@ def find_treebank_columns(lines: Sequence[str], name: str) -> TreebankColumns:
     "The columns of a treebank that starts with `lines`."
     if not (rows := _rows(lines)):
         raise InputError(f"{name}: the file is empty; it has no sentence")
+    if _separator(lines) in (JSON_LINES, JSON_LIST):
+        raise InputError(
+            f"{name}: these records have no column of heads beside their words, or were not given "
+            "to `load_treebank`, which reads the keys form (or tokens) and head"
+        )
     width = commonest([len(row) for row in reversed(rows)])  # A tie goes to the first row.
     if columns := declared_columns(lines) or _shown_columns(rows, width):
         return columns
