@@ -23,11 +23,11 @@ complete_treebank = complete_splits
 
 
 def load_treebank(
-    source: Splits[Sentence] | PathLike | None = None,
+    source: TreebankLike | None = None,
     *,
-    train: PathLike | None = None,
-    dev: PathLike | None = None,
-    test: PathLike | None = None,
+    train: PathLike | Rows | None = None,
+    dev: PathLike | Rows | None = None,
+    test: PathLike | Rows | None = None,
     name: str | None = None,
     seed: int = 0,
     data: PathLike | None = None,
@@ -36,11 +36,13 @@ def load_treebank(
 
     Parameters
     ----------
-    source : str, Path or Treebank, optional
+    source : str, Path, DataFrame, list, dict, dataset or Treebank, optional
         "sample", the name of a Universal Dependencies treebank such as "ud:en_ewt", or your own
-        file, folder or archive.
-    train, dev, test : str or Path, optional
-        Your own files, in place of `source`.
+        file, folder or archive. Data in memory is taken as `load_corpus` takes it: sentences, or a
+        table with the columns ``form`` (or ``tokens``) and ``head``, and perhaps ``upos``, ``xpos``
+        and ``deprel``.
+    train, dev, test : str, Path, DataFrame, list or dataset, optional
+        Your own files or data for each split, in place of `source`.
     name : str, optional
         What results call it. By default it is named after its source.
     seed : int, default 0

@@ -13,8 +13,7 @@ import pandas as pd
 import pytest
 
 import syntaxprobe as sp
-from syntaxprobe.corpora.datasets import open_corpora
-from syntaxprobe.corpora.datasets import sources
+from syntaxprobe.corpora.datasets import open_corpora, sources
 from syntaxprobe.corpora.formats.labelled import with_phrases
 from syntaxprobe.corpora.formats.tagged import write_tagged
 from testkit import reader_samples as samples
