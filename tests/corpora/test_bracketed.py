@@ -12,7 +12,7 @@ from nltk import Tree as NltkTree
 
 import syntaxprobe as sp
 from syntaxprobe.corpora.formats.bracketed import MAX_DEPTH, parse_brackets
-from syntaxprobe.corpora.sentences import MAX_WORDS, Tree, word_lists
+from syntaxprobe.corpora.sentences import MAX_WORDS, Tree
 
 OTTERS = "(S (NP-SBJ (NNS Otters)) (VP (VBD watched)) (. .))"
 
@@ -32,6 +32,7 @@ def penn(shared):
     return sp.read_bracketed(shared / "data" / "ptb-sample" / "treebank.tar.gz")
 
 
+@pytest.mark.slow
 def test_penn_trees_are_those_that_nltk_reads(shared, penn):
     texts = members(shared / "data" / "ptb-sample" / "treebank.tar.gz", ".mrg")
     expected = [outer[0] for text in texts for outer in NltkTree.fromstring(f"(FILE {text})")]
@@ -40,6 +41,7 @@ def test_penn_trees_are_those_that_nltk_reads(shared, penn):
     assert list(parse_brackets("\n".join(map(str, penn[:500])))) == penn[:500]
 
 
+@pytest.mark.slow
 def test_chunks_are_those_of_chunklink(shared, penn):
     texts = members(shared / "data" / "ptb-sample" / "chunklink-output.tar.gz", ".chunklink")
     expected = []
@@ -51,12 +53,7 @@ def test_chunks_are_those_of_chunklink(shared, penn):
     assert [sp.tree_to_chunks(tree) for tree in penn] == expected
 
 
-def test_sentiment_trees_keep_their_no_break_spaces(shared):
-    trees = sp.read_bracketed(shared / "data" / "sst" / "train.txt.gz")
-    words = [word for sentence in word_lists(trees) for word in sentence]
-    assert (len(trees), len(words), sum("\u00a0" in word for word in words)) == (8544, 163563, 3)
-
-
+@pytest.mark.slow
 @pytest.mark.verify
 def test_gum_has_its_published_size(shared):
     trees = sp.read_bracketed(shared / "data" / "gum" / "const.tar.gz")
@@ -147,12 +144,15 @@ TREES = st.recursive(
 )
 
 
+@pytest.mark.slow
 @given(TREES, st.integers(0, 80), st.text("() \n#a", max_size=2))
 def test_any_text_is_converted_or_refused(text, place, noise):
+    trees = []
     with suppress(sp.InputError):
-        for tree in parse_brackets(text[:place] + noise + text[place:]):
-            tags = sp.tree_to_chunks(tree)
-            assert len(tags) == len(tree) and sp.convert_tags(tags, "iob2") == tags
+        trees += parse_brackets(text[:place] + noise + text[place:])
+    for tree in trees:
+        tags = sp.tree_to_chunks(tree)
+        assert len(tags) == len(tree) and sp.convert_tags(tags, "iob2") == tags
 
 
 def test_the_command_writes_conll_2000(tmp_path, command):

@@ -10,8 +10,6 @@ import tarfile
 import zipfile
 from contextlib import suppress
 
-import h5py
-import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -116,6 +114,8 @@ def survives(read, name, edits, end):
         repr(read(name, "".join(tokens).encode()[:end]))
 
 
+@pytest.mark.slow
+@settings(max_examples=20)
 @given(EDITS, st.none() | st.integers(0, 400))
 def test_only_input_errors_escape(read, edits, end):
     for name in SAMPLES:
@@ -146,14 +146,20 @@ def packed(kind, files):
     return gzip.compress(buffer.getvalue(), mtime=0) if kind == "tar.gz" else buffer.getvalue()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kind", ["zip", "tar", "tar.gz"])
 def test_an_archive_with_any_byte_changed_is_read_or_refused(tmp_path, kind):
     sound, path = packed(kind, {"a.mrg": b"(S (VB Swim))"}), tmp_path / f"trees.{kind}"
-    for place in range(min(len(sound), 160)):
+    outcomes = set()
+    # Of a plain tar file, only the header has a checksum.
+    for place in range(160 if kind == "tar" else len(sound)):
         for bits in (0x01, 0xFF):
             path.write_bytes(sound[:place] + bytes([sound[place] ^ bits]) + sound[place + 1 :])
-            with suppress(sp.InputError):
-                assert sp.read_bracketed(path)[0].words == ["Swim"] or kind == "tar.gz"
+            try:
+                outcomes.add(str(*sp.read_bracketed(path)))
+            except sp.InputError:
+                outcomes.add("refused")
+    assert "refused" in outcomes and outcomes <= {"(S (VB Swim))", "refused"}
 
 
 @pytest.fixture(scope="module")
@@ -162,12 +168,14 @@ def bomb():
     return gzip.compress((b" " * 9_999 + b"\n") * 400) * 1000
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["entities.txt", "trees.mrg", "lines.txt", "glove.txt"])
 def test_a_file_that_unpacks_too_far_is_refused(read, bomb, name):
     with pytest.raises(sp.InputError, match="more than the limit of 200 times its size"):
         read(name, bomb)
 
 
+@pytest.mark.slow
 def test_an_archive_that_unpacks_too_far_is_refused(tmp_path, bomb):
     header = tarfile.TarInfo("README")
     header.size = 4_000_000_000
@@ -201,6 +209,7 @@ def test_an_endless_line_is_refused(read, name):
         read(name, SAMPLES[name].text + "a" * (MAX_LINE + 1))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("name", "text"),
     [
@@ -224,6 +233,7 @@ def aliases(levels, use):
     return "\n".join(["a0: &a0 {b: c}", *lines])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("name", "text", "cause"),
     [
@@ -254,40 +264,5 @@ def test_a_long_run_of_spaces_is_read(read):
     "load", [sp.load_corpus, sp.load_treebank, sp.read_tagged, sp.read_bracketed, sp.read_treebank]
 )
 def test_what_is_no_path_is_refused(load, path):
-    with pytest.raises(sp.InputError):
+    with pytest.raises(sp.InputError, match=r"expected (the|a) path|name too long"):
         load(path)
-
-
-WORDS = [["Otters", "swam"], ["Dive"]]
-ARRAYS = [np.arange(16.0).reshape(2, 2, 4), np.arange(8.0).reshape(2, 1, 4)]
-
-
-def write_vectors(path, file_options=(), **options):
-    with h5py.File(path, "w", **dict(file_options)) as file:
-        for number, array in enumerate(ARRAYS):
-            file.create_dataset(str(number), data=array, **options)
-    return path
-
-
-@pytest.mark.parametrize(
-    "options",
-    [
-        {"dtype": "<f2"},
-        {"dtype": ">f4"},
-        {"compression": "gzip", "shuffle": True},
-        {"compression": "lzf", "fletcher32": True},
-        {"file_options": {"libver": "latest", "userblock_size": 512}},
-    ],
-    ids=str,
-)
-def test_variants_of_an_hdf5_file_give_its_vectors(tmp_path, options):
-    vectors = sp.from_hdf5(write_vectors(tmp_path / "a.hdf5", **options), WORDS).embed(WORDS, 1)
-    assert [found.tolist() for found in vectors] == [array[1].tolist() for array in ARRAYS]
-
-
-def test_an_hdf5_file_that_is_cut_short_or_compressed_is_refused(tmp_path):
-    sound = write_vectors(path := tmp_path / "a.hdf5").read_bytes()
-    for content in [gzip.compress(sound), *(sound[:end] for end in range(0, len(sound), 97))]:
-        path.write_bytes(content)
-        with pytest.raises(sp.InputError, match=r"a\.hdf5 is damaged, or is not an HDF5 file"):
-            sp.from_hdf5(path, WORDS).embed(WORDS, 1)

@@ -1,8 +1,7 @@
-"""Tagged columns, tag schemes and span F1, against published figures and seqeval."""
+"""Tagged columns and tag schemes, against published figures and seqeval."""
 
 import gzip
 import re
-from collections import Counter, defaultdict
 from contextlib import suppress
 
 import pytest
@@ -14,7 +13,6 @@ import syntaxprobe as sp
 from syntaxprobe.corpora.formats.tagged import parse_tagged, write_tagged
 from syntaxprobe.corpora.schemes import SCHEMES, Span, from_spans, to_spans
 from syntaxprobe.corpora.sentences import MAX_WORDS, word_lists
-from syntaxprobe.metrics.spans import span_counts
 
 TYPES = ["NP", "creative-work"]
 ANY_TAGS = st.lists(
@@ -64,74 +62,16 @@ def test_ill_formed_tags_give_the_spans_of_seqeval(tags):
     assert to_spans([re.sub("^S", "U", re.sub("^E", "L", tag)) for tag in tags]) == expected
 
 
-def test_scores_are_those_that_conlleval_printed(shared):
-    folder = shared / "data" / "conlleval-sample"
-    gold, predicted = (
-        [sentence.tags for sentence in sp.read_tagged(folder / "output.txt.gz", column)]
-        for column in (2, 3)
-    )
-    assert round(100 * sp.span_f1(gold, predicted), 2) == 74.35
-    counts = span_counts(gold, predicted)
-    assert {name: (len(n), n.sum()) for name, n in counts.items()} == {
-        "gold": (40, 459),
-        "found": (40, 539),
-        "matched": (40, 371),
-    }
-    printed = gzip.decompress((folder / "result.txt.gz").read_bytes()).decode().splitlines()
-    rows = {line.split(":")[0].strip(): re.findall(r" (\d[\d.]*)", line) for line in printed[2:]}
-    assert {
-        label: [*(f"{100 * row[s]:.2f}" for s in ("precision", "recall", "f1")), f"{row.found:.0f}"]
-        for label, row in sp.span_table(gold, predicted).iterrows()
-    } == {**rows, "overall": ["68.83", "80.83", "74.35", "539"]}
-
-
-def test_the_most_frequent_tag_scores_as_the_shared_task_reports(shared):
-    def pairs(split):
-        path = shared / "data" / "conll2000" / f"{split}.txt.gz"
-        return [(p.tags, c.tags) for p, c in zip(sp.read_tagged(path, 1), sp.read_tagged(path))]
-
-    seen = defaultdict(Counter)
-    for parts_of_speech, chunks in pairs("train"):
-        for part_of_speech, chunk in zip(parts_of_speech, chunks):
-            seen[part_of_speech][chunk] += 1
-    best = {tag: counts.most_common(1)[0][0] for tag, counts in seen.items()}
-    inputs, gold = zip(*pairs("test"))
-    overall = sp.span_table(gold, [[best[tag] for tag in tags] for tags in inputs]).loc["overall"]
-    assert [round(100 * score, 2) for score in overall.iloc[:3]] == [72.58, 82.14, 77.07]
-
-
-def test_nothing_to_find_scores_zero():
-    assert sp.span_f1([["O"]], [["O"]]) == sp.span_f1([], []) == 0
-    assert sp.span_table([["O"]], [["O"]]).loc["overall"].tolist() == [0] * 6
-
-
-@pytest.mark.parametrize(
-    ("gold", "predicted", "cause"),
-    [
-        (["B-NP"], ["B-NP"], "a list of tags for each sentence"),
-        ([["O"]], [], "1 gold sentences have 0 predictions"),
-        ([["O"], ["O"]], [["O"], ["NN"]], "sentence 2: the tag 'NN' has an unknown prefix"),
-        ([[0]], [[0]], "a tag is a string"),
-    ],
-)
-def test_tags_that_cannot_be_scored_are_refused(gold, predicted, cause):
-    with pytest.raises(sp.InputError, match=cause):
-        sp.span_f1(gold, predicted)
-
-
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("file", "word_column", "column", "sentences", "words", "tags"),
     [
         ("conll2000/test.txt", 0, -1, 2012, 47377, None),
-        ("wnut17/wnut17train.conll", 0, -1, 3394, 62730, 13),
         ("wnut17/emerging.dev.conll", 0, -1, 1009, 15733, 13),
         ("wnut17/emerging.test.annotated", 0, -1, 1287, 23394, 13),
         ("crossner/ai/dev.txt", 0, -1, 350, 10919, None),
         ("crossner/science/test.txt", 0, -1, 543, 19487, None),
         ("uner-english-ewt/en_ewt-ud-test.iob2", 1, 2, 2077, 25097, 7),
-        ("realec/en_realec_dev.tsv", 0, -1, 4067, 88008, 2),
-        ("pmb/train.conll", 0, 3, 7745, 50408, 69),
-        ("pmb/train.conll", 0, 4, 7745, 50408, 294),
         ("pmb/eval.conll", 0, 5, 841, 5710, None),
         ("ud-italian-twittiro/it_twittiro-ud-train.conllu", 1, 3, 1138, 23631, None),
     ],

@@ -21,12 +21,14 @@ def f1(pairs):
     return 2 * shared / total
 
 
+@pytest.mark.slow
 def test_words_of_ewt_dev(ewt):
     score = f1((sentence.words, split_words(sentence.text)) for sentence in ewt.dev)
     print(f"Word F1 on EWT dev: {score:.4f}")
     assert score > 0.99
 
 
+@pytest.mark.slow
 def test_sentences_of_ewt_dev(ewt):
     # Each document is run together, so headings and greetings have nothing to end them.
     documents = [[s.text for s in group] for _, group in groupby(ewt.dev, lambda s: s.document)]
@@ -68,6 +70,7 @@ def test_sentences(text):
     assert [sentence.text for sentence in found] == [" ".join(s.split()) for s in text.split("|")]
 
 
+@pytest.mark.slow
 @given(st.text() | st.text("aU.'’n t\n-1/@\"!:)"))
 def test_every_character_is_kept(text):
     words = [word for sentence in split_text(text) for word in sentence.words]

@@ -174,6 +174,7 @@ def test_discontinuous_trees_are_refused():
             read(FILES / "discontinuous.discbracket")
 
 
+@pytest.mark.slow
 def test_the_model_sees_no_penn_escapes(encoder):
     escaped, printed = encoder.embed([[r"1\/2", r"\*", "-LRB-"], ["1/2", "*", "("]], layer=1)
     assert escaped == pytest.approx(printed, abs=1e-2)

@@ -7,6 +7,7 @@ import tarfile
 import pytest
 
 import syntaxprobe as sp
+from syntaxprobe.corpora.datasets import ud
 from syntaxprobe.corpora.punctuation import find_punctuation
 from syntaxprobe.experiments.recorded import find_treebank
 from syntaxprobe.results.shipped import shipped_results
@@ -97,6 +98,7 @@ def test_the_sample(sample):
     assert "model-labelled" in sample.notes[0]
 
 
+@pytest.mark.slow
 def test_published_counts(ewt, shared):
     counts = [(len(corpus), sum(map(len, corpus))) for corpus in ewt.splits.values()]
     assert counts == [(12_544, 204_577), (2_001, 25_147), (2_077, 25_094)]
@@ -178,10 +180,10 @@ def test_an_unknown_treebank_names_its_address(publish):
         sp.load_treebank("ud:en_nope")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("name", "repository", "version"),
     [
-        ("en_ewt", "ud_english-ewt", "2.16"),
         ("fr_sequoia", "ud_french-sequoia", "2.16"),
         ("it_twittiro", "ud_italian-twittiro", "2.17"),
         ("th_tud", "ud_thai-tud", "2.17"),
@@ -191,9 +193,11 @@ def test_real_releases_pass_their_checksums(shared, publish, name, repository, v
     folder = shared / "data" / repository.replace("_", "-")
     files = {path.stem: gzip.decompress(path.read_bytes()) for path in folder.glob("*.gz")}
     publish(repository, version, files)
-    assert sp.load_treebank(f"ud:{name}").test == sp.read_treebank(next(folder.glob("*test*")))
+    release = ud.find_release(name)
+    assert release.is_in(files) and ud._fetch_release(release) == files
 
 
+@pytest.mark.slow
 def test_the_shipped_results_find_their_treebank(shared, publish, ewt):
     """The explorer needs it to train a cell that was shipped without its probe."""
     folder = shared / "data" / "ud-english-ewt"

@@ -96,6 +96,9 @@ def _members(
             check_growth(size, member.offset_data + member.size, path)
             if member.isfile():
                 files[member.name] = member
+        # A compressed file's checksum is at its very end, past the last member.
+        while tar.fileobj and tar.fileobj.read(1 << 16):
+            check_growth(size, tar.fileobj.tell(), path)
         for name in choose(list(files)):
             if stream := tar.extractfile(files[name]):
                 yield name, stream

@@ -151,6 +151,7 @@ def test_only_input_errors_escape(edits):
             assert all(0 in sentence.heads for sentence in corpus)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "file",
     [

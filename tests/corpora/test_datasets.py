@@ -1,8 +1,6 @@
-"""`load_corpus`: open corpora, licensed ones from made-up files, and users' own files."""
+"""Corpora by name: open ones, their downloads, and licensed ones from made-up files."""
 
 import gzip
-import json
-import shutil
 import tarfile
 import zipfile
 from functools import cache
@@ -14,8 +12,16 @@ import pytest
 
 import syntaxprobe as sp
 from syntaxprobe.corpora.datasets import open_corpora, sources
+from syntaxprobe.corpora.datasets.factuality import join_judgements
+from syntaxprobe.corpora.datasets.wall_street_journal import (
+    CONLL2000,
+    PENN_TREES,
+    load_conll2000,
+    load_penn_trees,
+)
+from syntaxprobe.corpora.datasets.wikitext import WIKITEXT, wikitext_files
+from syntaxprobe.corpora.formats.archives import is_named
 from syntaxprobe.corpora.formats.labelled import with_phrases
-from syntaxprobe.corpora.formats.tagged import write_tagged
 from testkit import reader_samples as samples
 
 SPLITS = ("train", "dev", "test")
@@ -58,6 +64,7 @@ def targets(sentences):
     return [tag for sentence in sentences for tag in sentence.tags if tag is not None]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("name", "sentences", "words", "note"),
     [
@@ -75,15 +82,18 @@ def test_open_corpora_are_found_among_others(load, server, name, sentences, word
     assert corpus.name == name and note in corpus.notes[0] and not server.requests
 
 
+@pytest.mark.slow
 def test_tags_and_words_are_those_that_the_corpora_describe(load):
     assert len(set(targets(load("pmb:ccg").train))) == 294
     assert len(set(targets(load("pmb:semantic").train))) == 69
     assert len({tag[2:] for tag in targets(every(load("crossner"))) if tag != "O"}) == 39
+    assert set(targets(load("realec").train)) == {"c", "i"}
     assert targets(every(load("realec"))).count("i") == 8103
     assert sum(s.words.count('"') for s in every(load("realec"))) == 144
     assert any("Charles de Gaulle" in sentence.words for sentence in load("pmb:ccg").train)
 
 
+@pytest.mark.slow
 def test_streusle_trains_on_the_draft_without_dev_and_test(load):
     roles, functions = load("streusle:role"), load("streusle:function")
     assert (len(targets(roles.dev)), len(targets(roles.test))) == (428, 456)
@@ -94,6 +104,7 @@ def test_streusle_trains_on_the_draft_without_dev_and_test(load):
     assert "draft" in roles.notes[1]
 
 
+@pytest.mark.slow
 def test_it_happened_has_the_means_that_pandas_finds(load, shared):
     corpus = load("it-happened")
     assert [len(targets(split)) for split in corpus.splits.values()] == [22_108, 2642, 2539]
@@ -107,18 +118,23 @@ def test_it_happened_has_the_means_that_pandas_finds(load, shared):
     )
 
 
-def test_it_happened_refuses_a_later_treebank(shared, tmp_path):
-    shutil.copytree(shared / "data" / "uds-it-happened", tmp_path / "judgements")
-    for path in (shared / "data" / "ud-english-ewt").glob("*.gz"):
-        shutil.copy(path, tmp_path / path.name.replace("en_ewt", "en"))
+@pytest.mark.slow
+def test_it_happened_refuses_a_later_treebank(shared):
+    [judgements] = (shared / "data" / "uds-it-happened").glob("*.tsv.gz")
+    header, *rows = gzip.decompress(judgements.read_bytes()).splitlines(keepends=True)
+    of_dev = header + b"".join(row for row in rows if b"-dev.conllu" in row)
+    later = shared / "data" / "ud-english-ewt" / "en_ewt-ud-dev.conllu.gz"
     with pytest.raises(sp.InputError, match=r"miss their word .* release 1\.2 to 1\.4"):
-        sp.load_corpus("it-happened", data=tmp_path)
+        join_judgements(of_dev, "judgements", {"dev": (later.read_bytes(), later.name)})
 
 
+@pytest.mark.slow
 def test_sentiment_phrases_are_the_subtrees_that_nltk_finds(load, shared):
     corpus = load("sst")
     assert sizes(corpus) == [8544, 1101, 2210]
     assert sum(1 + len(sentence.phrases) for sentence in corpus.train) == 318_582
+    words = [word for sentence in corpus.train for word in sentence.words]
+    assert (len(words), sum("\u00a0" in word for word in words)) == (163_563, 3)
     lines = gzip.decompress((shared / "data" / "sst" / "dev.txt.gz").read_bytes()).splitlines()
     trees = [nltk.Tree.fromstring(line.decode()) for line in lines[:100]]
     expected = [(node.leaves(), node.label()) for tree in trees for node in tree.subtrees()]
@@ -128,6 +144,7 @@ def test_sentiment_phrases_are_the_subtrees_that_nltk_finds(load, shared):
     assert sampled == with_phrases(corpus.dev[:100], 500) != with_phrases(corpus.dev[:100], 500, 1)
 
 
+@pytest.mark.slow
 def test_a_treebank_is_named_after_its_release_only_if_it_is_that(shared, tmp_path, server):
     assert sp.load_corpus("ud:it_twittiro", data=shared / "data").name == "ud:it_twittiro@2.17"
     write(tmp_path, {f"old/it_twittiro-ud-{split}.conllu": samples.CONLLU for split in SPLITS})
@@ -152,37 +169,94 @@ def publish(server, dataset, folder):
             path.write_bytes(gzip.decompress((below / f"{path.name}.gz").read_bytes()))
 
 
-@pytest.mark.parametrize(
-    ("name", "dataset", "folder"),
-    [
-        ("wnut17", open_corpora.WNUT17, "wnut17"),
-        ("crossner", open_corpora.CROSSNER, "crossner"),
-        ("realec", open_corpora.REALEC, "realec"),
-        ("pmb:ccg", open_corpora.PMB, "pmb"),
-        ("streusle:role", open_corpora.STREUSLE, "streusle"),
-    ],
-    ids=lambda value: getattr(value, "name", None),
-)
-def test_a_corpus_is_downloaded_once(load, shared, server, tmp_path, name, dataset, folder):
-    publish(server, dataset, shared / "data" / folder)
+@pytest.mark.slow
+def test_a_corpus_that_is_not_in_the_folder_is_downloaded(load, shared, server, tmp_path):
+    publish(server, open_corpora.REALEC, shared / "data" / "realec")
     (tmp_path / "empty").mkdir()
-    assert sp.load_corpus(name, data=tmp_path / "empty") == load(name)
-    assert dataset.gather(None) and len(server.requests) == len(dataset.downloads)
+    assert sp.load_corpus("realec", data=tmp_path / "empty") == load("realec")
+    assert len(server.requests) == 1
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("dataset", "folder"),
     [
+        (CONLL2000, "conll2000"),
+        (open_corpora.WNUT17, "wnut17"),
+        (open_corpora.CROSSNER, "crossner"),
+        (open_corpora.PMB, "pmb"),
+        (open_corpora.STREUSLE, "streusle"),
         (open_corpora.SST, "sst"),
         (open_corpora.IT_HAPPENED, "uds-it-happened"),
         (open_corpora.EWT_1_4, "ud-english-ewt-r1.4"),
     ],
     ids=lambda value: getattr(value, "name", None),
 )
-def test_the_larger_corpora_pass_their_checksums(shared, server, dataset, folder):
+def test_downloads_pass_their_checksums_and_are_fetched_once(shared, server, dataset, folder):
     publish(server, dataset, shared / "data" / folder)
-    found = dataset.find(shared / "data" / folder)
-    assert sorted(dataset.gather(None).values()) == sorted(map(gzip.decompress, found.values()))
+    fetched, found = dataset.gather(None), dataset.find(shared / "data" / folder)
+    assert sorted(fetched.values()) == sorted(map(gzip.decompress, found.values()))
+    assert all(is_named(path, dataset.files) for path in fetched)
+    assert dataset.gather(None) == fetched and len(server.requests) == len(dataset.downloads)
+    if dataset is open_corpora.CROSSNER:  # Its loader tells the domains by their folders.
+        assert {path.split("/")[-2] for path in fetched} == {p.split("/")[-2] for p in found}
+
+
+def places(server, dataset):
+    """Where each of a corpus's downloads is on the loopback server."""
+    paths = [server.folder / address for address in dataset.downloads]
+    paths[0].parent.mkdir(parents=True, exist_ok=True)
+    return paths
+
+
+@pytest.mark.slow
+def test_the_penn_sample_passes_its_checksum(shared, server):
+    folder, [place] = shared / "data" / "ptb-sample", places(server, PENN_TREES)
+    with tarfile.open(folder / "treebank.tar.gz") as tar, zipfile.ZipFile(place, "w") as archive:
+        for member in filter(tarfile.TarInfo.isfile, tar):
+            archive.writestr(member.name, tar.extractfile(member).read())
+    fetched, unpacked, packed = (list(PENN_TREES.read(s).values()) for s in (None, folder, place))
+    assert fetched == unpacked == packed and len(fetched) == 199
+
+
+def test_the_whole_penn_treebank_is_split_by_section(tmp_path):
+    for section in range(25):
+        folder = tmp_path / "parsed" / "mrg" / "wsj" / f"{section:02}"
+        folder.mkdir(parents=True)
+        (folder / f"WSJ_{section:02}01.MRG").write_text(f"( (NP (CD {section})) )")
+
+    def sections(**options):
+        splits = load_penn_trees(tmp_path, **options).values()
+        return [[int(tree.words[0]) for tree in trees] for trees in splits]
+
+    assert sections() == [list(range(2, 22)), [22], [23]]
+    assert sections(for_chunker=True) == [[*range(15), 19, 21, 24], [22], [23]]
+
+
+@pytest.mark.slow
+def test_a_damaged_download_is_never_used(shared, server):
+    originals = wikitext_files(shared / "data" / "wikitext-2")
+    contents = [gzip.decompress(path.read_bytes()) for path in originals.values()]
+    for place, content in zip(places(server, WIKITEXT), contents):
+        place.write_bytes(content)
+    wikitext_files()["dev"].write_text("Damaged")
+    assert [path.read_bytes() for path in wikitext_files().values()] == contents
+    assert len(server.requests) == 4
+    places(server, CONLL2000)[0].write_text("<html>Sign in</html>")
+    with pytest.raises(sp.InputError, match="its checksum is wrong"):
+        load_conll2000()
+    with pytest.raises(sp.InputError, match="cannot download"):
+        load_penn_trees()
+
+
+@pytest.mark.parametrize("loader", [load_conll2000, load_penn_trees, wikitext_files])
+def test_a_wrong_folder_is_refused(tmp_path, loader):
+    for source, cause in [(tmp_path / "absent", "no such file"), (tmp_path, "holds none")]:
+        with pytest.raises(sp.InputError, match=cause):
+            loader(source)
+    (tmp_path / "train.txt").write_text("Otters NNS B-NP\n")
+    with pytest.raises(sp.InputError, match=r"is missing|holds none"):
+        loader(tmp_path)
 
 
 def test_a_download_with_another_checksum_is_refused(server):
@@ -191,14 +265,19 @@ def test_a_download_with_another_checksum_is_refused(server):
         sp.load_corpus("realec")
 
 
+@pytest.mark.slow
 def test_one_corpus_is_not_taken_for_another(shared, tmp_path):
-    shutil.copytree(shared / "data" / "conll2000", tmp_path / "downloads")
-    assert sizes(sp.load_corpus("conll2000", data=tmp_path / "downloads")) == [7936, 1000, 2012]
+    for name in ("train.txt", "test.txt"):
+        text = gzip.decompress((shared / "data" / "conll2000" / f"{name}.gz").read_bytes()).decode()
+        write(tmp_path / "downloads", {name: "\n\n".join(text.split("\n\n")[:80])})
+    assert sizes(sp.load_corpus("conll2000", data=tmp_path / "downloads")) == [70, 10, 80]
+    assert len(load_conll2000(tmp_path / "downloads")["dev"]) == 10
     for name in ["conll2003", "semantic-tags", "ptb", "sst", "crossner"]:
         with pytest.raises(sp.InputError, match="holds none of the files"):
             sp.load_corpus(name, data=tmp_path / "downloads")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "name", ["ccgbank", "conll2003", "fce", "ontonotes", "ptb", "ptb:pos", "semantic-tags"]
 )
@@ -342,121 +421,26 @@ def test_two_copies_are_refused(tmp_path):
             sp.load_corpus(name, data=tmp_path)
 
 
-@pytest.mark.parametrize(
-    ("name", "first"),
-    [
-        ("own-treebank.txt", sp.Sentence),
-        ("own-entities.txt", sp.TaggedSentence),
-        ("own-sentiment.txt", sp.LabelledSentence),
-        ("own-reviews.csv", sp.LabelledSentence),
-    ],
-)
-def test_a_folders_files_give_its_kind_and_splits(tmp_path, name, first):
-    files = dict.fromkeys(each("mine/{}." + name[-3:]), samples.SAMPLES[name].text)
-    corpus = sp.load_corpus(write(tmp_path, files | {"mine/README.md": "About"}) / "mine")
-    assert type(corpus.test[0]) is first and corpus.name == "mine" and not corpus.seeded_splits
-    assert isinstance(corpus, sp.Treebank) == (first is sp.Sentence)
-    assert sp.load_corpus(corpus) is corpus
-
-
-def test_missing_splits_are_drawn_as_a_treebanks_are(tmp_path):
-    rows = "".join(f"1\tw{n}\t_\tX\t_\t_\t0\troot\t_\t_\n\n" for n in range(50))
-    path = write(tmp_path, {"a.conllu": rows}) / "a.conllu"
-    tagged, treebank = (
-        sp.load_corpus(path, column=3, word_column=1, seed=3),
-        sp.load_treebank(path, seed=3),
+def document(name, words, entity):
+    rows = (
+        f"{name} 0 {i} {word} NNP * - - - - {'*' if i else entity} -"
+        for i, word in enumerate(words)
     )
-    assert [(s.words, s.tags) for s in every(tagged)] == [(s.words, ["X"]) for s in every(treebank)]
-    assert (tagged.notes, tagged.seeded_splits) == (treebank.notes, SPLITS)
-    assert sp.load_corpus(path, seed=3) == treebank
+    return "\n".join([f"#begin document ({name}); part 000", *rows, "", "#end document", ""])
 
 
-def own(folder, text, **options):
-    path = write(folder, {"own.txt": text}) / "own.txt"
-    return sp.load_corpus(train=path, dev=path, test=path, **options).train
-
-
-@pytest.mark.parametrize("tags", [["a", None], [None, -1.5], [2.0, 1e-07], ["1", "2"]])
-def test_written_targets_read_back(tmp_path, tags):
-    sentences = [sp.TaggedSentence(["Otters", "swam"], tags)] * 2
-    write_tagged(tmp_path / "written", sentences)
-    assert own(tmp_path, "token\tlabel\n" + (tmp_path / "written").read_text()) == sentences
-
-
-@pytest.mark.parametrize(
-    ("text", "options"),
-    [
-        ("1\tIt works, I say.\n0\tNo.", {}),
-        ("sentence\tlabel\nIt works, I say.\t1\nNo.\t0", {}),
-        ("1 It works , I say .\n0 No .", {}),
-        ("1 ||| It works , I say .\n0 ||| No .", {}),
-        ("__label__1 It works, I say.\n__label__0 No.", {}),
-        ('1,"It works, I say."\n0,No.', {}),
-        ('Text, Label\n"It works,\nI say.", 1\nNo., 0\n,', {}),
-        ("id;label;text\n7;1;It works, I say.\n8;0;No.", {}),
-        (
-            "7\t1\t*\tIt works, I say.\n8\t0\t\tNo.",
-            {"column": 1, "word_column": 3, "kind": "labelled"},
-        ),
-        (
-            "\n".join(
-                json.dumps({"text": t, "label": n})
-                for t, n in [("It works, I say.", 1), ("No.", 0)]
-            ),
-            {},
-        ),
-    ],
-)
-def test_layouts_of_labelled_texts(tmp_path, text, options):
-    assert own(tmp_path, text, **options) == [
-        sp.LabelledSentence(["It", "works", ",", "I", "say", "."], "1"),
-        sp.LabelledSentence(["No", "."], "0"),
-    ]
-
-
-def test_labels_that_differ_in_case_are_one_class(tmp_path):
-    with pytest.warns(sp.SyntaxprobeWarning, match="'Good' is taken as 'good'"):
-        found = own(tmp_path, "good\tIt works.\nGood\tIt shines.")
-    assert [sentence.label for sentence in found] == ["good", "good"]
-
-
-@pytest.mark.parametrize(
-    ("text", "options", "cause"),
-    [
-        ("a\t1.5\nb\t2.5\n\nc\tNA", {}, r"sentence 2 \(c\): a tag is neither _ nor a finite"),
-        ("a\t1.5\nb\t2.5\n\nc\tnan", {}, "sentence 2.*finite"),
-        ("a\t1,5\n\nb\t2,5", {}, r"sentence 1.*such as 1\.5"),
-        ("a\t_\n\nb\t_", {}, "every tag is _"),
-        ("good pos\nbad neg", {}, "give kind="),
-        ("a b", {"kind": "chunks"}, "kind must be one of"),
-        ("x\t1\tIt works.\ny\t0\tIt fails.", {}, "give column=.* as 0 or 1"),
-        ("1\tIt works.\n0\tIt fails.\n\tWhy so?", {}, "line 3: the label is empty"),
-        ("__label__a __label__b It works.", {}, "line 1: the text has several labels"),
-        ('text,label\n"It works,good', {}, "line 2: this is not CSV"),
-        ("".join(f"{n}\tIt works.\n" for n in range(20)), {}, "20 texts have 20 labels"),
-    ],
-)
-def test_own_files_that_cannot_be_used_are_refused(tmp_path, text, options, cause):
-    with pytest.raises(sp.InputError, match=cause):
-        own(tmp_path, text, **options)
-
-
-@pytest.mark.parametrize(
-    ("arguments", "cause"),
-    [
-        ({}, "give either"),
-        ({"source": "sst", "train": "a"}, "give either"),
-        ({"source": "conll-2000"}, "one of the names ccgbank, conll2000"),
-        ({"source": "conll2000", "column": 1}, "for your own files"),
-        ({"source": "conll2000", "data": "no-such-folder"}, "no such file or folder"),
-    ],
-)
-def test_wrong_arguments_are_refused(arguments, cause):
-    with pytest.raises(sp.InputError, match=cause):
-        sp.load_corpus(**arguments)
-
-
-@pytest.mark.parametrize("tags", [["a", 1.0], [float("nan"), 1.0], [True, False], "ab"])
-def test_tags_are_all_strings_or_all_finite_numbers(tags):
-    with pytest.raises(sp.InputError, match="strings, or of finite numbers"):
-        sp.TaggedSentence(["Otters", "swam"], tags)
+def test_ontonotes_in_the_layout_of_release_v12(tmp_path):
+    marked = ["bc/p2.5_a2e/00/p2.5_a2e_0010", "bc/p2.5_a2e/00/p2.5_a2e_0011", "wb/p2.5_c2e/00/c"]
+    unmarked = ["wb/sel", "wb/dev_09_c2e", "nw/dev_09_c2e", "nw/p2.5_c2e", "pt/nt", "pt/ot"]
+    for split in ("train", "development", "test", "conll-2012-test"):
+        texts = {name: ([split, name, "/.", "/?"], "(GPE)") for name in marked}
+        texts |= {f"{part}/00/a": (["Oslo"], "*") for part in unmarked}
+        texts |= {"tc/ch/00/long": (["Oslo"] * 150, "*"), "wb/x/00/short": (["Hi", split], "*")}
+        for name, (words, entity) in texts.items():
+            file = tmp_path / "data" / split / "data/english/annotations" / f"{name}.gold_conll"
+            file.parent.mkdir(parents=True, exist_ok=True)
+            file.write_text(document(name, words, entity))
+    corpus = sp.load_corpus("ontonotes", data=tmp_path)
+    for found, split in zip(corpus.splits.values(), ("train", "development", "conll-2012-test")):
+        assert [s.words for s in found] == [*([split, n, ".", "?"] for n in marked), ["Hi", split]]
+        assert [s.document for s in found] == [*marked, "wb/x/00/short"]

@@ -1,13 +1,11 @@
-"""Streams of running text, and the corpora that are loaded by name."""
+"""Streams of running text, in every layout and of any size."""
 
 import bz2
 import gzip
 import io
 import lzma
 import re
-import tarfile
 import tracemalloc
-import zipfile
 from contextlib import suppress
 from itertools import chain
 
@@ -18,13 +16,7 @@ from hypothesis import strategies as st
 import syntaxprobe as sp
 from syntaxprobe.core.files import DATA_FOLDER
 from syntaxprobe.corpora import tokenization as splitting
-from syntaxprobe.corpora.datasets.wall_street_journal import (
-    CONLL2000,
-    PENN_TREES,
-    load_conll2000,
-    load_penn_trees,
-)
-from syntaxprobe.corpora.datasets.wikitext import WIKITEXT, wikitext_files
+from syntaxprobe.corpora.datasets.wikitext import wikitext_files
 from syntaxprobe.corpora.formats import running_text as running
 from syntaxprobe.corpora.formats import text
 from syntaxprobe.corpora.formats.running_text import (
@@ -51,6 +43,7 @@ class Trickle(io.RawIOBase):
         return self.data.read(min(size, self.step))
 
 
+@pytest.mark.slow
 @given(
     st.text("a\r\né\ufeff😀", max_size=12),
     st.sampled_from(["utf-8", "utf-16-be", "utf-16-le"]),
@@ -99,6 +92,7 @@ def test_paragraphs_are_split_into_sentences(paragraph):
     assert sentences(content) == paragraph.split(" | ")
 
 
+@pytest.mark.slow
 def test_wikitext_loses_only_its_headings(shared):
     path = wikitext_files(shared / "data" / "wikitext-2")["dev"]
     lines = gzip.decompress(path.read_bytes()).decode().splitlines()
@@ -155,8 +149,12 @@ def test_folders_and_patterns_give_their_shards_in_order(tmp_path):
     (tmp_path / "_SUCCESS").touch()
     for paths in (tmp_path, [str(tmp_path / "training" / "news.en-*")]):
         assert [words[1] for words in stream_sentences(paths, "lines")] == ["1", "2"]
-    for wrong in ([tmp_path, tmp_path / "absent"], tmp_path / "_SUCCESS", [], "", None):
-        with pytest.raises(sp.InputError):
+    for wrong, cause in [
+        ([tmp_path, tmp_path / "absent"], "no such file"),
+        (tmp_path / "_SUCCESS", "is empty"),
+        *((nothing, "expected the paths") for nothing in ([], "", None)),
+    ]:
+        with pytest.raises(sp.InputError, match=cause):
             stream_sentences(wrong)
     (tmp_path / "news.en.heldout-00000-of-00050").write_text("Held out .")
     with pytest.warns(sp.SyntaxprobeWarning, match="1 held-out file.* not trained on"):
@@ -164,6 +162,7 @@ def test_folders_and_patterns_give_their_shards_in_order(tmp_path):
     assert len(find_text_files(tmp_path)) == 3
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("layout", ["lines", "wikitext", "text"])
 def test_endless_sentences_are_cut_and_lose_no_word(layout):
     words = [f"w{number}" for number in range(30_000)]
@@ -172,6 +171,7 @@ def test_endless_sentences_are_cut_and_lose_no_word(layout):
     assert list(chain(*found)) == words and max(map(len, found)) == MAX_WORDS and len(caught) == 1
 
 
+@pytest.mark.slow
 @pytest.mark.filterwarnings("ignore:.*were cut into pieces")
 @pytest.mark.parametrize(
     ("layout", "unit"),
@@ -201,6 +201,7 @@ def test_memory_does_not_grow_with_the_file(layout, unit):
 PIECES = [*".?\"')= \n\t#1aA\x1c", "@-@", "\t_" * 8, " B-X\n"]
 
 
+@pytest.mark.slow
 @given(
     st.binary(max_size=20) | st.lists(st.sampled_from(PIECES)).map(lambda p: "".join(p).encode()),
     st.sampled_from([b"", b"\x1f\x8b", b"BZh9", b"\xff\xfe", b"Otters swim . "]),
@@ -210,85 +211,3 @@ def test_any_bytes_are_read_or_refused(data, start):
         with suppress(sp.InputError):
             for words in stream_sentences(io.BytesIO(start + data), layout):
                 assert words and all(words)
-
-
-def sizes(splits):
-    return [len(split) for split in splits.values()], sum(map(len, chain(*splits.values())))
-
-
-@pytest.fixture
-def mirror(server, cache, monkeypatch):
-    """Gives the place of each of a corpus's downloads on the loopback server."""
-    monkeypatch.setenv("SYNTAXPROBE_DATA_URL", server.url)
-
-    def places(dataset):
-        paths = [server.folder / address for address in dataset.downloads]
-        paths[0].parent.mkdir(parents=True, exist_ok=True)
-        return paths
-
-    return places
-
-
-def test_conll2000_is_downloaded_once(shared, server, mirror):
-    folder = shared / "data" / "conll2000"
-    with zipfile.ZipFile(mirror(CONLL2000)[0], "w") as archive:
-        for name in ("train.txt", "test.txt"):
-            archive.writestr(
-                f"conll2000/{name}", gzip.decompress((folder / f"{name}.gz").read_bytes())
-            )
-    splits = load_conll2000()
-    assert sizes(splits) == ([7936, 1000, 2012], 211727 + 47377)
-    assert splits == load_conll2000(folder)
-    assert list(CONLL2000.read().values()) == list(CONLL2000.read(mirror(CONLL2000)[0]).values())
-    assert len(server.requests) == 1
-
-
-def test_the_penn_sample_is_split_by_file(shared, mirror):
-    folder = shared / "data" / "ptb-sample"
-    with (
-        tarfile.open(folder / "treebank.tar.gz") as tar,
-        zipfile.ZipFile(mirror(PENN_TREES)[0], "w") as archive,
-    ):
-        for member in filter(tarfile.TarInfo.isfile, tar):
-            archive.writestr(member.name, tar.extractfile(member).read())
-    assert list(PENN_TREES.read().values()) == list(PENN_TREES.read(folder).values())
-    assert sizes(load_penn_trees(folder)) == ([3396, 273, 245], 94084)
-
-
-def test_the_whole_penn_treebank_is_split_by_section(tmp_path):
-    for section in range(25):
-        folder = tmp_path / "parsed" / "mrg" / "wsj" / f"{section:02}"
-        folder.mkdir(parents=True)
-        (folder / f"WSJ_{section:02}01.MRG").write_text(f"( (NP (CD {section})) )")
-
-    def sections(**options):
-        splits = load_penn_trees(tmp_path, **options).values()
-        return [[int(tree.words[0]) for tree in trees] for trees in splits]
-
-    assert sections() == [list(range(2, 22)), [22], [23]]
-    assert sections(for_chunker=True) == [[*range(15), 19, 21, 24], [22], [23]]
-
-
-def test_a_damaged_download_is_never_used(shared, server, mirror):
-    originals = wikitext_files(shared / "data" / "wikitext-2")
-    contents = [gzip.decompress(path.read_bytes()) for path in originals.values()]
-    for place, content in zip(mirror(WIKITEXT), contents):
-        place.write_bytes(content)
-    wikitext_files()["dev"].write_text("Damaged")
-    assert [path.read_bytes() for path in wikitext_files().values()] == contents
-    assert len(server.requests) == 4
-    mirror(CONLL2000)[0].write_text("<html>Sign in</html>")
-    with pytest.raises(sp.InputError, match="its checksum is wrong"):
-        load_conll2000()
-    with pytest.raises(sp.InputError, match="cannot download"):
-        load_penn_trees()
-
-
-@pytest.mark.parametrize("load", [load_conll2000, load_penn_trees, wikitext_files])
-def test_a_wrong_folder_is_refused(tmp_path, load):
-    for source, cause in [(tmp_path / "absent", "no such file"), (tmp_path, "holds none")]:
-        with pytest.raises(sp.InputError, match=cause):
-            load(source)
-    (tmp_path / "train.txt").write_text("Otters NNS B-NP\n")
-    with pytest.raises(sp.InputError, match=r"is missing|holds none"):
-        load(tmp_path)
