@@ -155,6 +155,7 @@ def test_any_text_is_converted_or_refused(text, place, noise):
         assert len(tags) == len(tree) and sp.convert_tags(tags, "iob2") == tags
 
 
+@pytest.mark.slow
 def test_the_command_writes_conll_2000(tmp_path, command):
     trees, out = tmp_path / "trees.mrg", tmp_path / "new" / "chunks.txt"
     trees.write_text(f"{OTTERS}\n(NP (# #) (CD 8\u00a01/2))", encoding="utf-8")

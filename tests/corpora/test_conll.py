@@ -137,6 +137,7 @@ def test_several_roots_give_one_counted_warning():
     assert len(caught) == 1
 
 
+@pytest.mark.slow
 @given(st.lists(st.tuples(st.integers(0, len(CLEAN)), st.integers(0, 3), st.binary(max_size=3))))
 def test_only_input_errors_escape(edits):
     data = CLEAN.encode()

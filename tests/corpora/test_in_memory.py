@@ -91,6 +91,7 @@ def test_a_dict_of_splits_is_the_corpus_that_its_files_are(tmp_path):
     assert CorpusIdentity.of(corpus) == CorpusIdentity.of(sp.load_corpus(tmp_path))
 
 
+@pytest.mark.slow
 def test_treebanks(sample):
     trees = sample.test[:5]
     lists = [

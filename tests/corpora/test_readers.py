@@ -49,6 +49,7 @@ VARIANTS = {
 }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", SAMPLES)
 def test_variants_read_as_the_clean_file(read, name):
     text = SAMPLES[name].text

@@ -105,6 +105,7 @@ def test_wikitext_loses_only_its_headings(shared):
     assert {"0.7", "red-tipped", "<unk>"} <= set(chain(*found[:20]))
 
 
+@pytest.mark.slow
 def test_raw_text_splits_as_if_it_were_read_whole(sample, monkeypatch):
     monkeypatch.setattr(splitting, "_PASSAGE", 300)
     prose = " ".join(sentence.text for sentence in sample.train)

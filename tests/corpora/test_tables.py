@@ -293,6 +293,7 @@ def test_a_refusal_names_the_cause_or_the_argument(load, text, options, cause):
         load(text, **options)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "arguments",
     [

@@ -46,6 +46,7 @@ def spans_and_lengths(draw):
     return spans, end
 
 
+@pytest.mark.slow
 @given(spans_and_lengths(), st.sampled_from(SCHEMES), st.sampled_from(SCHEMES))
 def test_spans_survive_any_two_schemes(example, first, second):
     spans, length = example
@@ -139,6 +140,7 @@ def test_written_files_read_back(tmp_path):
     assert sp.read_tagged(tmp_path / "file") == sentences
 
 
+@pytest.mark.slow
 @given(
     st.lists(
         st.sampled_from([*"#\t \n\r1aO-\u00a0\x1c\0", "B-X", "1-2", "-DOCSTART-"]), max_size=30
