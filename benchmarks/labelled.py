@@ -20,7 +20,7 @@ import syntaxprobe as sp
 from benchmarks.common import add_treebank
 from syntaxprobe.core.files import save_arrays
 from syntaxprobe.metrics.attachment import gold_relations
-from syntaxprobe.probes.base import Probe
+from syntaxprobe.probes.base import FORMAT_VERSION, Probe
 from syntaxprobe.probes.depprobe import join_probes
 from syntaxprobe.probes.labelled import LabelledProbe
 
@@ -101,7 +101,7 @@ def choose_polar(study: Study, start: int) -> tuple[sp.PolarProbe, int]:
 
 def save_in_half_precision(probe: Probe, file: Path) -> None:
     arrays = {name: array.astype(np.float16) for name, array in probe.arrays().items()}
-    save_arrays(file, "probe", probe.format_version, probe.header(), arrays)
+    save_arrays(file, "probe", FORMAT_VERSION, probe.header(), arrays)
 
 
 def main() -> None:

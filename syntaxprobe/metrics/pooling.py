@@ -103,8 +103,9 @@ DEFINITIONS = {
     "conditional_bits": Metric("Bits gained", _gain("baseline_bits", "bits"), _ratio, _ANY, False),
 }
 
+# %% ../../nbs/metrics/pooling.ipynb #e04ddd0b
 # The metrics that go together
-REPORTED = {
+REPORTED: dict[str, tuple[str, ...]] = {
     "distance": ("uuas", "dspr"),
     "depth": ("root_accuracy", "nspr"),
     "labelled": ("las", "uas", "label_accuracy", "uuas"),

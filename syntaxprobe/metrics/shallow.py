@@ -11,9 +11,8 @@ from collections.abc import Iterable, Sequence
 
 from ..core.errors import InputError
 from ..corpora.constituents import build_tree, check_trees, constituents, plain_tree
-from ..corpora.formats.bracketed import Tree
 from ..corpora.schemes import Span, to_spans
-from ..corpora.sentences import Sentences, word_lists
+from ..corpora.sentences import Sentences, Tree, word_lists
 from .brackets import bracket_counts, summarise
 
 # %% ../../nbs/metrics/shallow.ipynb #852d0f1f

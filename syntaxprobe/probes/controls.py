@@ -6,10 +6,9 @@
 __all__ = ['control_labels', 'online_code', 'conditional_scores']
 
 # %% ../../nbs/probes/controls.ipynb #10fac7f7
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from copy import copy
 from itertools import pairwise
-from typing import Any
 
 import numpy as np
 
@@ -18,7 +17,9 @@ from ..core.files import Array
 from ..core.rows import blocks, build_rows
 from ..encoders.vectors import Vectors, as_vectors
 from ..metrics.structural import SentenceScores
+from .base import VectorsLike
 from syntaxprobe.probes.labels import (
+    LabelledWords,
     Labels,
     present,
     require_labels,
@@ -29,7 +30,7 @@ from syntaxprobe.probes.labels import (
 from .linear import LinearProbe, check_fit
 
 # %% ../../nbs/probes/controls.ipynb #65c30562
-def _classes(probe: LinearProbe, sentences: Sequence[Any], role: str) -> Labels:
+def _classes(probe: LinearProbe, sentences: Sequence[LabelledWords], role: str) -> Labels:
     if not isinstance(probe, LinearProbe) or probe.metric == "pearson":
         raise InputError(f"this control needs a linear probe of classes; got {probe!r}")
     labels = word_labels(sentences, probe.target)
@@ -37,7 +38,9 @@ def _classes(probe: LinearProbe, sentences: Sequence[Any], role: str) -> Labels:
     return labels
 
 # %% ../../nbs/probes/controls.ipynb #fd32fa0d
-def control_labels(probe: LinearProbe, splits: Mapping[str, Sequence[Any]]) -> dict[str, Labels]:
+def control_labels(
+    probe: LinearProbe, splits: Mapping[str, Sequence[LabelledWords]]
+) -> dict[str, Labels]:
     "For each split, random labels that depend on the word alone. Absent labels stay absent."
     gold = {split: _classes(probe, splits[split], f"{split} set") for split in sorted(splits)}
     words = {split: words_of(sentences) for split, sentences in splits.items()}
@@ -59,9 +62,9 @@ _CUTS = (0.001, 0.002, 0.004, 0.008, 0.016, 0.032, 0.0625, 0.125, 0.25, 0.5, 1)
 
 def online_code(
     probe: LinearProbe,
-    vectors: Iterable[Any],
-    sentences: Sequence[Any],  # The training set
-    dev: tuple[Iterable[Any], Sequence[Any]] | None = None,
+    vectors: VectorsLike,
+    sentences: Sequence[LabelledWords],  # The training set
+    dev: tuple[VectorsLike, Sequence[LabelledWords]] | None = None,
 ) -> SentenceScores:
     "Each sentence's `length` and `total` labels, with their `bits` and `uniform_bits`."
     gold, given = _classes(probe, sentences, "training set"), as_vectors(vectors)
@@ -98,9 +101,9 @@ def _side_by_side(left: Vectors, right: Vectors) -> Vectors:
 
 def conditional_scores(
     probe: LinearProbe,
-    vectors: Mapping[str, Iterable[Any]],  # Each of the three has the keys train, dev and test
-    baseline: Mapping[str, Iterable[Any]],
-    splits: Mapping[str, Sequence[Any]],
+    vectors: Mapping[str, VectorsLike],  # Each of the three has the keys train, dev and test
+    baseline: Mapping[str, VectorsLike],
+    splits: Mapping[str, Sequence[LabelledWords]],
 ) -> dict[str, SentenceScores]:
     "For dev and test, each sentence's `bits` given both, and `baseline_bits` given the baseline."
     gold, joined = {}, {}

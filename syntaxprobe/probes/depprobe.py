@@ -6,26 +6,34 @@
 __all__ = ['Layers', 'two_layers', 'DepProbe', 'join_probes']
 
 # %% ../../nbs/probes/depprobe.ipynb #4ac7c813
-from collections.abc import Iterable, Mapping, Sequence
-from typing import Any, Self
+from collections.abc import Mapping, Sequence
+from typing import Self
 
 import numpy as np
 from scipy.special import log_softmax
 
 from ..core.devices import choose_device
 from ..core.errors import InputError
-from ..core.files import Array
+from ..core.files import Array, JsonObject
 from ..corpora.sentences import Sentence
 from ..encoders.vectors import Source, Vectors, as_vectors
 from ..metrics.attachment import ROOT
-from .base import check_dev, check_origin, check_rank
-from .labelled import Edges, LabelledProbe, relations_to_learn
+from ..metrics.decoding import Edges
+from syntaxprobe.probes.base import (
+    Rank,
+    ScheduleName,
+    VectorsLike,
+    check_dev,
+    check_origin,
+    check_rank,
+)
+from .geometry import project
+from .labelled import LabelledProbe, relations_to_learn
 from .linear import LinearProbe
 from .structural import DistanceProbe
-from .structural_fitting import project
 
 # %% ../../nbs/probes/depprobe.ipynb #387f32be
-Layers = Iterable[Any] | Mapping[str, Iterable[Any]]
+Layers = VectorsLike | Mapping[str, VectorsLike]
 
 
 def two_layers(vectors: Layers) -> tuple[Vectors, Vectors]:
@@ -40,23 +48,64 @@ def two_layers(vectors: Layers) -> tuple[Vectors, Vectors]:
     return for_heads, for_relations
 
 
+def _split(vectors: Layers, needs_two: bool) -> tuple[Vectors, Vectors]:
+    if needs_two and not isinstance(vectors, Mapping):
+        raise InputError(
+            "this probe reads two layers; give them as {'heads': vectors, 'relations': vectors}"
+        )
+    return two_layers(vectors)
+
+# %% ../../nbs/probes/depprobe.ipynb #7eab93a1
 class DepProbe(LabelledProbe):
-    "A distance probe for the edges, and a linear classifier for the root and the relations."
+    """A distance probe for the edges, and a linear classifier for the root and the relations.
+
+    `evaluate` gives `las`, the share of words with the right head and relation, `uas` for the
+    head alone, `label_accuracy` for the relation alone, and `uuas` for edges in either direction.
+
+    Parameters
+    ----------
+    rank : int or "full", default 128
+        The rows of B, which are the dimensions that the probe may use. "full" or None gives as
+        many as the vectors are wide.
+    seed : int, default 0
+        Fixes the start of training and the order of its batches.
+    schedule : {"fast", "paper"}, default "fast"
+        How to train. "paper" is the published schedule of each of the two probes.
+    epochs : int, optional
+        The passes over the training set, in place of the schedule's own number.
+    device : str, default "auto"
+        A PyTorch device, such as "cpu" or "cuda". "auto" takes the fastest that is present.
+
+    Attributes
+    ----------
+    matrix_ : ndarray of shape (rank, width)
+        The distance probe's map B.
+    relations_ : list of str
+        The relations of the training set, without subtypes.
+    source_ : Source or None
+        The encoder and layer that it was trained on, if the vectors named them.
+    history_ : list of dict
+        Each epoch's learning rate and losses.
+
+    Examples
+    --------
+    >>> train = sp.load_treebank("sample").train[:20]
+    >>> vectors = [np.eye(len(sentence), 64) for sentence in train]  # Or an encoder's
+    >>> [tree] = sp.DepProbe(rank=8, epochs=2).fit(vectors, train).predict(vectors[:1])
+    >>> tree.relations[tree.heads.index(0)]
+    'root'
+    """
 
     kind = "depprobe"
     option_names = ("rank", "seed", "schedule", "epochs")
-    relations_: list[str]  # Those of the training set, without subtypes
-    _linker: DistanceProbe
-    _labeller: LinearProbe
-    _has_two_layers: bool
 
     def __init__(
         self,
-        rank: int | str | None = 128,  # The rows of B; "full" for as many as the vectors are wide
+        rank: Rank | None = 128,
         *,
         seed: int = 0,
-        schedule: str = "fast",  # Or "paper": the published one of each of the two probes
-        epochs: int | None = None,  # In place of the schedule's own number
+        schedule: ScheduleName = "fast",
+        epochs: int | None = None,
         device: str = "auto",
     ) -> None:
         super().__init__(seed, schedule, epochs, device)
@@ -64,11 +113,27 @@ class DepProbe(LabelledProbe):
 
     def fit(
         self,
-        vectors: Layers,  # A `(words, width)` array for each sentence; or two layers of them
+        vectors: Layers,
         sentences: Sequence[Sentence],
-        dev: tuple[Layers, Sequence[Sentence]] | None = None,  # Chooses the best epoch
+        dev: tuple[Layers, Sequence[Sentence]] | None = None,
     ) -> Self:
-        "Train from scratch."
+        """Train both maps from scratch.
+
+        Parameters
+        ----------
+        vectors : iterable of arrays, or dict
+            A `(words, width)` array or tensor for each sentence. To train the maps on different
+            layers, give `{"heads": ..., "relations": ...}`, here and to every other method.
+        sentences : sequence of Sentence
+            The same sentences, with their heads and relations.
+        dev : tuple of (vectors, sentences), optional
+            Held-out sentences, by which the best epoch is chosen and the classifier calibrated.
+
+        Returns
+        -------
+        DepProbe
+            This probe, trained.
+        """
         check_dev(dev)
         relations, (for_heads, for_relations) = relations_to_learn(sentences), two_layers(vectors)
         has_two_layers, dev_trees, dev_labels = for_heads is not for_relations, None, None
@@ -76,8 +141,7 @@ class DepProbe(LabelledProbe):
             dev_heads, dev_relations = _split(dev[0], has_two_layers)
             dev_trees = dev_heads, dev[1]
             dev_labels = dev_relations, relations_to_learn(dev[1])
-        names = ("seed", "schedule", "epochs", "device")
-        options = {name: getattr(self, name) for name in names}
+        options = {name: getattr(self, name) for name in ("seed", "schedule", "epochs", "device")}
         linker = DistanceProbe(self.rank, **options).fit(for_heads, sentences, dev_trees)
         labeller = LinearProbe("relation", **options).fit(for_relations, relations, dev_labels)
         return self._hold(linker, labeller, has_two_layers)
@@ -85,7 +149,7 @@ class DepProbe(LabelledProbe):
     def _hold(self, linker: DistanceProbe, labeller: LinearProbe, has_two_layers: bool) -> Self:
         self._linker, self._labeller, self._has_two_layers = linker, labeller, has_two_layers
         self.matrix_, self.source_, self.history_ = linker.matrix_, linker.source_, linker.history_
-        self.relations_ = labeller.labels_
+        self.relations_ = [str(label) for label in labeller.labels_]
         return self
 
     @property
@@ -95,36 +159,33 @@ class DepProbe(LabelledProbe):
         return self._labeller.source_
 
     def distances(self, vectors: Layers) -> list[Array]:
-        "For each sentence, the `(n, n)` squared distances under `matrix_`."
         self._check_fitted()
         self._linker.device = self.device
         return self._linker.predict(two_layers(vectors)[0])
 
-    def _pack(self, vectors: Layers) -> Vectors | Mapping[str, Vectors]:
+    def _layers(self, vectors: Layers) -> list[Vectors]:
         for_heads, for_relations = _split(vectors, self._has_two_layers)
-        is_pair = isinstance(vectors, Mapping)
-        return {"heads": for_heads, "relations": for_relations} if is_pair else for_heads
+        return [for_heads, for_relations] if isinstance(vectors, Mapping) else [for_heads]
 
-    def _read(self, vectors: Layers) -> tuple[list[Array], list[Array]]:
-        for_heads, for_relations = _split(vectors, self._has_two_layers)
+    def _read(self, layers: list[Vectors]) -> tuple[list[Array], list[Array]]:
+        for_heads, for_relations = layers[0], layers[-1]
         distances, labeller = self.distances(for_heads), self._labeller
         if for_relations and (self._has_two_layers or for_relations is not for_heads):
             check_origin(for_relations, labeller.matrix_.shape[1], labeller.source_)
         outputs = project(labeller.matrix_, for_relations, choose_device(self.device))
         return distances, [scores + labeller.bias_ for scores in outputs]
 
-    def _root(self, words: Array, edges: Edges, distances: Array, scores: Array) -> int:
+    def _root(self, edges: Edges, distances: Array, scores: Array) -> int:
         # Single precision would round the probabilities of two sure words to the same value.
-        chances = log_softmax(scores[words].astype(float), axis=1)[:, self.relations_.index(ROOT)]
-        return int(words[chances.argmax()])
+        chances = log_softmax(scores.astype(float), axis=1)[:, self.relations_.index(ROOT)]
+        return int(chances.argmax())
 
     def _relations(self, heads: list[int], scores: Array) -> list[str]:
         allowed = scores.copy()
         allowed[:, self.relations_.index(ROOT)] = -np.inf
         return [self.relations_[number] for number in allowed.argmax(axis=1)]
 
-    def header(self) -> dict[str, Any]:
-        "All that there is to the trained probe besides its arrays, as JSON."
+    def header(self) -> JsonObject:
         return super().header() | {
             "heads": self._linker.header(),
             "relations": self._labeller.header(),
@@ -137,20 +198,12 @@ class DepProbe(LabelledProbe):
         classifier = {f"relations_{name}": a for name, a in self._labeller.arrays().items()}
         return self._linker.arrays() | classifier
 
-    def _take_state(self, header: Mapping[str, Any], arrays: Mapping[str, Array]) -> None:
+    def _take_state(self, header: JsonObject, arrays: Mapping[str, Array]) -> None:
         classifier = {name: arrays[f"relations_{name}"] for name in ("matrix", "bias")}
         labeller = LinearProbe.restore(header["relations"], classifier)
         self._hold(DistanceProbe.restore(header["heads"], arrays), labeller, header["two_layers"])
 
 # %% ../../nbs/probes/depprobe.ipynb #be33a4d1
-def _split(vectors: Layers, needs_two: bool) -> tuple[Vectors, Vectors]:
-    if needs_two and not isinstance(vectors, Mapping):
-        raise InputError(
-            "this probe reads two layers; give them as {'heads': vectors, 'relations': vectors}"
-        )
-    return two_layers(vectors)
-
-
 def join_probes(linker: DistanceProbe, labeller: LinearProbe) -> DepProbe:
     "The DepProbe of a trained distance probe and a trained classifier of `gold_relations`."
     probe = DepProbe(linker.rank, seed=linker.seed, schedule=linker.schedule, epochs=linker.epochs)

@@ -10,7 +10,7 @@ import math
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import islice
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 import torch
@@ -18,15 +18,20 @@ from torch import Tensor
 
 from ..core.devices import choose_device
 from ..core.errors import InputError
-from ..core.files import Array
+from ..core.files import Array, JsonObject
 from ..core.memory import check_working_memory
+from ..corpora.punctuation import PunctuationRule
 from ..encoders.vectors import Vectors, as_vectors
 from ..metrics.pooling import REPORTED, pool
 from ..metrics.structural import SentenceScores
-from .base import Probe, check_dev, check_origin
+from .base import Probe, ScheduleName, VectorsLike, check_dev, check_origin
 from .conditioning import conditioning_bytes
 from syntaxprobe.probes.labels import (
+    Label,
+    LabelledWords,
     Labels,
+    MetricName,
+    TargetName,
     check_task,
     present,
     require_labels,
@@ -44,7 +49,7 @@ from syntaxprobe.probes.linear_fitting import (
 )
 from .streaming import on_device
 
-# %% ../../nbs/probes/linear.ipynb #28de050a
+# %% ../../nbs/probes/linear.ipynb #cf29713e
 def check_fit(vectors: Vectors, gold: Labels) -> None:
     "Refuse vectors that are not one for each word."
     if len(vectors) != len(gold):
@@ -54,24 +59,87 @@ def check_fit(vectors: Vectors, gold: Labels) -> None:
             raise InputError(f"sentence {number} has {len(labels)} words but {length} vectors")
 
 
-class LinearProbe(Probe):
-    "Reads a class or a number from each word's vector, with one affine map."
+def _is_labelled(gold: Labels) -> Array:
+    return np.array([label is not None for labels in gold for label in labels])
+
+
+def _targets(gold: Labels, classes: list[Label]) -> Array:
+    "The number of each label that is present, or -1 if it is unknown. With no classes, itself."
+    if not classes:
+        return np.array(present(gold), dtype=np.float32)
+    numbers = {label: number for number, label in enumerate(classes)}
+    return np.array([numbers.get(label, -1) for label in present(gold)], dtype=np.int64)
+
+
+def _answers(outputs: Iterable[tuple[slice, Tensor]], classes: list[Label]) -> list[Label]:
+    if classes:
+        return [classes[number] for _, block in outputs for number in block.argmax(dim=1).tolist()]
+    return [value for _, block in outputs for value in block[:, 0].tolist()]
+
+
+def _by_sentence(answers: list[Label], lengths: Iterable[int]) -> list[list[Label]]:
+    rest = iter(answers)
+    return [list(islice(rest, length)) for length in lengths]
+
+# %% ../../nbs/probes/linear.ipynb #28de050a
+class LinearProbe(Probe[LabelledWords, list[Label]]):
+    """Reads a class or a number from each word's vector, with one affine map.
+
+    Parameters
+    ----------
+    target : {"upos", "xpos", "relation", "tags"}, default "upos"
+        The column of a treebank to predict, or "tags" for labels of your own.
+    metric : {"accuracy", "span_f1", "f1", "pearson"}, default "accuracy"
+        How it is scored: by word, by labelled span, by the F1 of one label, or by correlation.
+        "pearson" makes it a regression.
+    positive : str or int, optional
+        The label that "f1" scores.
+    seed : int, default 0
+        Fixes the start of training and the order of its batches.
+    schedule : {"fast", "paper"}, default "fast"
+        How to train. "paper" follows Liu et al. (2019).
+    epochs : int, optional
+        The passes over the training set, in place of the schedule's own number.
+    device : str, default "auto"
+        A PyTorch device, such as "cpu" or "cuda". "auto" takes the fastest that is present.
+
+    Attributes
+    ----------
+    labels_ : list
+        The classes, in the order of the outputs. A regression has none.
+    matrix_ : ndarray of shape (outputs, width)
+        The trained map W.
+    bias_ : ndarray of shape (outputs,)
+        The constant b that is added to it.
+    unseen_ : float
+        The probability that is kept for labels not among `labels_`.
+    source_ : Source or None
+        The encoder and layer that it was trained on, if the vectors named them.
+    history_ : list of dict
+        Each epoch's learning rate and losses.
+
+    Examples
+    --------
+    >>> vectors, labels = [np.eye(2)] * 10, [["noun", "verb"]] * 10
+    >>> probe = sp.LinearProbe("tags", epochs=20).fit(vectors, labels)
+    >>> probe.predict([[[0, 1], [1, 0]]])
+    [['verb', 'noun']]
+    """
 
     option_names = ("target", "metric", "positive", "seed", "schedule", "epochs")
-    labels_: list[Any]  # The classes, in the order of the outputs; none for regression
-    matrix_: Array  # Shape `(outputs, width)`
+    labels_: list[Label]
     bias_: Array
-    unseen_: float  # The probability that is kept for labels not among `labels_`
+    unseen_: float
 
     def __init__(
         self,
-        target: str = "upos",  # A treebank's "xpos" or "relation"; or "tags", for your own labels
+        target: TargetName = "upos",
         *,
-        metric: str = "accuracy",  # Or "span_f1", "f1" or "pearson"
-        positive: str | int | None = None,  # The label that "f1" scores
+        metric: MetricName = "accuracy",
+        positive: str | int | None = None,
         seed: int = 0,
-        schedule: str = "fast",  # Or "paper"
-        epochs: int | None = None,  # In place of the schedule's own number
+        schedule: ScheduleName = "fast",
+        epochs: int | None = None,
         device: str = "auto",
     ) -> None:
         check_task(target, metric, positive)
@@ -79,13 +147,34 @@ class LinearProbe(Probe):
         self.kind = self.target = target
         self.metric, self.positive = metric, positive
 
+    @property
+    def metrics(self) -> tuple[str, ...]:
+        "The scores that go with its `metric`."
+        return REPORTED[self.metric]
+
     def fit(
         self,
-        vectors: Iterable[Any],  # A `(words, width)` array or tensor for each sentence
-        sentences: Sequence[Any],  # Or a list of labels for each, with None for no target
-        dev: tuple[Iterable[Any], Sequence[Any]] | None = None,  # Calibrates, or stops training
+        vectors: VectorsLike,
+        sentences: Sequence[LabelledWords],
+        dev: tuple[VectorsLike, Sequence[LabelledWords]] | None = None,
     ) -> Self:
-        "Train from scratch."
+        """Train from scratch.
+
+        Parameters
+        ----------
+        vectors : iterable of arrays
+            A `(words, width)` array or tensor for each sentence.
+        sentences : sequence of Sentence, TaggedSentence or list
+            The same sentences, or a list of labels for each. None marks a word with no label.
+        dev : tuple of (vectors, sentences), optional
+            Held-out sentences. The fast schedule calibrates its probabilities on them, and the
+            paper's stops early by them.
+
+        Returns
+        -------
+        LinearProbe
+            This probe, trained.
+        """
         check_dev(dev)
         given, gold = self._read(vectors, sentences, "training set")
         tally = Counter([] if self.metric == "pearson" else present(gold))
@@ -107,18 +196,16 @@ class LinearProbe(Probe):
         def dev_error(affine: Affine) -> float:
             answers = _answers(self._outputs(affine, dev_vectors), classes)
             scores = self._score(answers, dev_gold)
-            [best] = pool(REPORTED[self.metric][:1], scores).values()
+            [best] = pool(self.metrics[:1], scores).values()
             return 1 - (0 if math.isnan(best) else best)
 
         rng, outputs = np.random.default_rng(self.seed), len(classes) or 1
         if self.schedule == "fast":
             affine, history = fit_quickly(words, outputs, rng, self.epochs, held_out)
-            if self.metric == "f1":
+            if self.metric == "f1" and self.positive is not None:
                 positive = classes.index(self.positive)
-                has_dev = held_out is not None and bool((held_out.targets == positive).any())
-                affine = tilt_to_best_f1(
-                    affine, held_out if held_out and has_dev else words, positive
-                )
+                judges = held_out if held_out and (held_out.targets == positive).any() else words
+                affine = tilt_to_best_f1(affine, judges, positive)
         else:
             counts = np.array([len(labels) - labels.count(None) for labels in gold])
             patience = 10 if self.metric == "f1" else 3
@@ -130,26 +217,32 @@ class LinearProbe(Probe):
         self.labels_, self.source_, self.history_ = classes, given.source, history
         return self
 
-    def predict(self, vectors: Iterable[Any]) -> list[list[Any]]:
-        "For each sentence, a label or a number for every word."
-        self._check_fitted()
-        if not (given := as_vectors(vectors)):
+    def predict(self, vectors: VectorsLike) -> list[list[Label]]:
+        """Predict a label for every word.
+
+        Parameters
+        ----------
+        vectors : iterable of arrays
+            A `(words, width)` array or tensor for each sentence.
+
+        Returns
+        -------
+        list of list
+            For each sentence, one of `labels_` for each word, or a number in a regression.
+        """
+        if not (given := self._readable(vectors)):
             return []
         return _by_sentence(_answers(self._trained_outputs(given), self.labels_), given.lengths)
 
-    def evaluate(
-        self, vectors: Iterable[Any], sentences: Sequence[Any], punctuation: str = "upos"
-    ) -> dict[str, float]:
-        "The metrics over every labelled word, punctuation included."
-        return pool(REPORTED[self.metric], self.score_sentences(vectors, sentences))
-
     def score_sentences(
-        self, vectors: Iterable[Any], sentences: Sequence[Any], punctuation: str = "upos"
+        self,
+        vectors: VectorsLike,
+        sentences: Sequence[LabelledWords],
+        punctuation: PunctuationRule = "upos",
     ) -> SentenceScores:
-        "Each sentence's counts, and for classes its cross-entropy in `bits`."
         self._check_fitted()
         given, gold = self._read(vectors, sentences, "sentences to score")
-        outputs = self._trained_outputs(given)
+        outputs = self._trained_outputs(self._readable(given))
         if not self.labels_:
             return self._score(_answers(outputs, []), gold)
         is_labelled, answers = _is_labelled(gold), []
@@ -165,24 +258,25 @@ class LinearProbe(Probe):
         return self._score(answers, gold) | {"bits": bits}
 
     def arrays(self) -> dict[str, Array]:
-        return {"matrix": self.matrix_, "bias": self.bias_}
+        "The trained `matrix` and `bias`."
+        return super().arrays() | {"bias": self.bias_}
 
-    def header(self) -> dict[str, Any]:
-        return {**super().header(), "labels": self.labels_, "unseen": self.unseen_}
+    def header(self) -> JsonObject:
+        return super().header() | {"labels": self.labels_, "unseen": self.unseen_}
 
-    def _take_state(self, header: Mapping[str, Any], arrays: Mapping[str, Array]) -> None:
-        self.matrix_, self.bias_ = (arrays[name].astype(np.float32) for name in ("matrix", "bias"))
+    def _take_state(self, header: JsonObject, arrays: Mapping[str, Array]) -> None:
+        self.bias_ = arrays["bias"].astype(np.float32)
         self.labels_, self.unseen_ = header["labels"], header["unseen"]
 
     def _read(
-        self, vectors: Iterable[Any], sentences: Sequence[Any], role: str
+        self, vectors: VectorsLike, sentences: Sequence[LabelledWords], role: str
     ) -> tuple[Vectors, Labels]:
         given, gold = as_vectors(vectors), word_labels(sentences, self.target, self.metric)
         check_fit(given, gold)
         require_labels(gold, self.target, role)
         return given, gold
 
-    def _words(self, vectors: Vectors, gold: Labels, classes: list[Any]) -> Words:
+    def _words(self, vectors: Vectors, gold: Labels, classes: list[Label]) -> Words:
         "The words whose label the map can give."
         numbers, targets = vectors.row_numbers()[_is_labelled(gold)], _targets(gold, classes)
         if classes:
@@ -198,34 +292,10 @@ class LinearProbe(Probe):
             yield span, block.cpu()
 
     def _trained_outputs(self, vectors: Vectors) -> Iterator[tuple[slice, Tensor]]:
-        check_origin(vectors, self.matrix_.shape[1], self.source_)
         device = choose_device(self.device)
         affine = Affine(*(torch.tensor(a, device=device) for a in (self.matrix_, self.bias_)))
         return self._outputs(affine, vectors)
 
-    def _score(self, answers: list[Any], gold: Labels) -> SentenceScores:
+    def _score(self, answers: list[Label], gold: Labels) -> SentenceScores:
         predicted = _by_sentence(answers, map(len, gold))
         return score_labels(gold, predicted, self.metric, self.positive)
-
-
-def _is_labelled(gold: Labels) -> Array:
-    return np.array([label is not None for labels in gold for label in labels])
-
-
-def _targets(gold: Labels, classes: list[Any]) -> Array:
-    "The number of each label that is present, with -1 for a stranger; or, with no classes, itself."
-    if not classes:
-        return np.array(present(gold), dtype=np.float32)
-    numbers = {label: number for number, label in enumerate(classes)}
-    return np.array([numbers.get(label, -1) for label in present(gold)], dtype=np.int64)
-
-
-def _answers(outputs: Iterable[tuple[slice, Tensor]], classes: list[Any]) -> list[Any]:
-    if classes:
-        return [classes[number] for _, block in outputs for number in block.argmax(dim=1).tolist()]
-    return [value for _, block in outputs for value in block[:, 0].tolist()]
-
-
-def _by_sentence(answers: list[Any], lengths: Iterable[int]) -> Labels:
-    rest = iter(answers)
-    return [list(islice(rest, length)) for length in lengths]

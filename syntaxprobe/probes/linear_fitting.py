@@ -108,7 +108,7 @@ class _Learner:
         self.weights.grad.add_(self.weights, alpha=self.decay)
         if self.tolerance:
             # At the start no loss is large enough to temper, and an outlier would swamp Adam's
-            # moments. The loop's own clipping would take a sixth of so small a step.
+            # moments. The loop's `clip` rounds differently, and adds a fifth to so small a step.
             length = self.weights.grad.norm().hypot_(self.offsets.grad.norm()).clamp_(min=1)
             self.weights.grad /= length
             self.offsets.grad /= length
@@ -205,7 +205,7 @@ def _calibration(affine: Affine, prior: Tensor, dev: Words) -> list[float]:
     best = minimize(loss_and_gradient, start, jac=True, bounds=[(0, 4)] * 2, tol=1e-4)
     return [float(factor) for factor in best.x]
 
-
+# %% ../../nbs/probes/linear_fitting.ipynb #87f6f1ab
 def _fit_calibrated(
     words: Words, outputs: int, rng: np.random.Generator, epochs: int | None, dev: Words | None
 ) -> tuple[Affine, History]:

@@ -9,14 +9,14 @@ __all__ = ['FORMATS', 'format_of', 'formatted', 'Parse', 'Parses']
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, NoReturn
 
 from ..core.errors import check_choice
 from ..core.files import Array, PathLike
 from ..core.outputs import write_output
 from ..corpora.formats.conllu_writer import format_conllu
 from ..corpora.sentences import Sentence
-from ..drawing.markup import for_page
+from ..drawing.svg import for_page
 from ..drawing.svg_arcs import arcs_svg
 from ..drawing.terminal import tree_text
 from ..drawing.tikz import as_document, view_tikz
@@ -52,12 +52,29 @@ class _Trees:
         return arcs_svg(*map(_view, self._trees())) + "\n"
 
     def to_tikz(self, *, standalone: bool = False) -> str:
-        "LaTeX that needs the `tikz-dependency` package, or a whole document with a tree to a page."
+        """Draw in LaTeX, with the `tikz-dependency` package.
+
+        Parameters
+        ----------
+        standalone : bool, default False
+            Whether to give a whole document, with a tree to a page.
+
+        Returns
+        -------
+        str
+            The LaTeX source.
+        """
         figures = [view_tikz(_view(tree)) for tree in self._trees()]
         return as_document(figures) if standalone else "\n".join(figures)
 
     def save(self, path: PathLike) -> None:
-        "Write a `.conllu`, `.svg`, `.tex` or `.txt` file. One that holds anything else is refused."
+        """Write a file in the format of its suffix.
+
+        Parameters
+        ----------
+        path : str or Path
+            A `.conllu`, `.svg`, `.tex` or `.txt` file. One that holds anything else is refused.
+        """
         write_output(path, formatted(self, format_of(path)))
 
     def __str__(self) -> str:
@@ -76,7 +93,7 @@ class _Trees:
         shown, rest = self._abridged()
         return "".join(for_page(arcs_svg(_view(tree))) for tree in shown) + rest
 
-
+# %% ../../nbs/probes/parses.ipynb #6c016d3e
 def _as_sentence(tree: "Parse") -> Sentence:
     given = tree.sentence
     if given is None or given.words != tree.words:
@@ -97,30 +114,56 @@ def formatted(trees: _Trees, kind: str) -> str:
 # %% ../../nbs/probes/parses.ipynb #d27a70e5
 @dataclass(eq=False, repr=False)
 class Parse(_Trees):
-    "A sentence and the tree that probes find in it."
+    """A sentence and the tree that probes find in it. It draws itself in a notebook.
+
+    Parameters
+    ----------
+    words : list of str
+        The sentence's n words.
+    heads : list of int
+        Each word's head, as in CoNLL-U: from 1, and 0 for the root.
+    distances : ndarray of shape (n, n)
+        The predicted squared distances.
+    depths : ndarray of shape (n,)
+        A depth probe's predictions if there was one, or else the depths in the predicted tree.
+    text : str, optional
+        The sentence before it was split into words.
+    id : str, optional
+        Its identifier, if it came from a treebank.
+    relations : list of str, optional
+        Each word's relation to its head. A distance and a depth probe know none.
+    sentence : Sentence, optional
+        What was parsed, with any tags and tree of its own.
+    """
 
     words: list[str]
-    heads: list[int]  # As in CoNLL-U: from 1, and 0 for the root
-    distances: Array  # Shape `(n, n)`
-    depths: Array  # Shape `(n,)`: a depth probe's if there was one, or else the tree's own
-    text: str | None = None  # As it was before it was split into words
-    id: str | None = None  # If it came from a treebank
-    relations: list[str] | None = None  # None from a distance and a depth probe, which know none
-    sentence: Sentence | None = None  # What was parsed, with any tags and tree of its own
+    heads: list[int]
+    distances: Array
+    depths: Array
+    text: str | None = None
+    id: str | None = None
+    relations: list[str] | None = None
+    sentence: Sentence | None = None
 
     def _trees(self) -> Sequence["Parse"]:
         return [self]
 
 
 class Parses(_Trees, list[Parse]):
-    "A list of parses, one for each sentence."
+    """A list with a `Parse` for each sentence, which draws and writes them all together.
+
+    Parameters
+    ----------
+    iterable : iterable of Parse, optional
+        The parses.
+    """
 
     def _trees(self) -> Sequence[Parse]:
         return self
 
     if not TYPE_CHECKING:  # A type checker would take every name to exist.
 
-        def __getattr__(self, name: str) -> Any:
+        def __getattr__(self, name: str) -> NoReturn:
             hint = f"take one, as in `parses[0].{name}`" if name in Parse.__annotations__ else ""
             raise AttributeError(
                 f"a list of {len(self)} parse(s) has no `{name}`; {hint}".strip("; ")

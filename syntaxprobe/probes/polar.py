@@ -7,9 +7,9 @@ __all__ = ['AngleLoss', 'PolarProbe']
 
 # %% ../../nbs/probes/polar.ipynb #505d2b34
 import math
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 import torch
@@ -17,15 +17,16 @@ from torch import Tensor
 
 from ..core.devices import choose_device, linear
 from ..core.errors import InputError
-from ..core.files import Array
+from ..core.files import Array, JsonObject
 from ..corpora.sentences import Sentence
-from ..encoders.vectors import as_vectors
+from ..encoders.vectors import Vectors, as_vectors
 from ..metrics.attachment import ROOT
-from ..metrics.decoding import best_root
-from .base import check_dev, check_origin, check_rank
-from .labelled import Edges, LabelledProbe, relations_to_learn
-from .structural import StoredTargets
-from .structural_fitting import Examples, Form, fit_matrix, predict_form, project
+from ..metrics.decoding import Edges, best_root
+from .base import Rank, ScheduleName, VectorsLike, check_dev, check_rank
+from .geometry import Form, predict_form, project
+from .labelled import LabelledProbe, relations_to_learn
+from .structural_fitting import Examples, fit_matrix
+from .targets import StoredTargets
 
 # %% ../../nbs/probes/polar.ipynb #fb1ce570
 @dataclass(frozen=True)
@@ -59,7 +60,7 @@ _FORM = Form(is_pairwise=True)
 
 class _LabelledExamples(Examples):
     def __init__(
-        self, vectors: Iterable[Any], sentences: Sequence[Sentence], weight: float, device: str
+        self, vectors: VectorsLike, sentences: Sequence[Sentence], weight: float, device: str
     ) -> None:
         relations = relations_to_learn(sentences)
         given = as_vectors(vectors, sentences)
@@ -78,10 +79,8 @@ class _LabelledExamples(Examples):
         heads = np.tile(np.arange(lengths.max()), (len(lengths), 1))
         relations = np.zeros_like(heads)
         for slot, (index, length) in enumerate(zip(indices, lengths)):
-            heads[slot, :length], relations[slot, :length] = (
-                self.heads[index],
-                self.relations[index],
-            )
+            heads[slot, :length] = self.heads[index]
+            relations[slot, :length] = self.relations[index]
         weight = self.edge_weight * int(np.count_nonzero(relations))
         return AngleLoss(self.put(heads), self.put(relations), weight)
 
@@ -99,21 +98,60 @@ class _LabelledExamples(Examples):
 
 # %% ../../nbs/probes/polar.ipynb #1a2b8071
 class PolarProbe(LabelledProbe):
-    "Fits distances to the tree's, and the directions of edges to their relations."
+    """Fits distances to the tree's, and the directions of edges to their relations.
+
+    `evaluate` gives `las`, `uas`, `label_accuracy` and `uuas`, as for a `DepProbe`.
+
+    Parameters
+    ----------
+    rank : int or "full", default 128
+        The rows of B, which are the dimensions that the probe may use. "full" or None gives as
+        many as the vectors are wide.
+    angle_weight : float, default 10
+        How much the angles count in the loss, beside the distances. 0 gives a distance probe's B.
+    seed : int, default 0
+        Fixes the start of training and the order of its batches.
+    schedule : {"fast", "paper"}, default "fast"
+        How to train. "paper" follows Hewitt & Manning.
+    epochs : int, optional
+        The passes over the training set, in place of the schedule's own number.
+    device : str, default "auto"
+        A PyTorch device, such as "cpu" or "cuda". "auto" takes the fastest that is present.
+
+    Attributes
+    ----------
+    matrix_ : ndarray of shape (rank, width)
+        The trained map B.
+    relations_ : list of str
+        The relations of the training set, without subtypes and without root.
+    prototypes_ : ndarray of shape (relations, rank)
+        The mean edge of each relation.
+    source_ : Source or None
+        The encoder and layer that it was trained on, if the vectors named them.
+    history_ : list of dict
+        Each epoch's learning rate and losses.
+
+    Examples
+    --------
+    >>> train = sp.load_treebank("sample").train[:20]
+    >>> vectors = [np.eye(len(sentence), 64) for sentence in train]  # Or an encoder's
+    >>> probe = sp.PolarProbe(rank=8, epochs=2).fit(vectors, train)
+    >>> probe.prototypes_[probe.relations_.index("nsubj")].shape
+    (8,)
+    """
 
     kind = "polar"
     option_names = ("rank", "seed", "schedule", "epochs", "angle_weight")
-    relations_: list[str]  # Those of the training set, without subtypes and without root
-    prototypes_: Array  # The mean edge of each: shape `(relations, rank)`
+    prototypes_: Array
 
     def __init__(
         self,
-        rank: int | str | None = 128,  # The rows of B; "full" for as many as the vectors are wide
+        rank: Rank | None = 128,
         *,
-        angle_weight: float = 10,  # λ
+        angle_weight: float = 10,
         seed: int = 0,
-        schedule: str = "fast",  # Or "paper": that of Hewitt & Manning
-        epochs: int | None = None,  # In place of the schedule's own number
+        schedule: ScheduleName = "fast",
+        epochs: int | None = None,
         device: str = "auto",
     ) -> None:
         super().__init__(seed, schedule, epochs, device)
@@ -123,62 +161,50 @@ class PolarProbe(LabelledProbe):
 
     def fit(
         self,
-        vectors: Iterable[Any],  # A `(words, width)` array or tensor for each sentence
+        vectors: VectorsLike,
         sentences: Sequence[Sentence],
-        dev: tuple[Iterable[Any], Sequence[Sentence]] | None = None,  # Chooses the best epoch
+        dev: tuple[VectorsLike, Sequence[Sentence]] | None = None,
     ) -> Self:
-        "Train from scratch."
         check_dev(dev)
         examples = _LabelledExamples(vectors, sentences, self.angle_weight, self.device)
-        width, source, held_out = examples.vectors.width, examples.vectors.source, None
-        if dev is not None:
-            held_out = _LabelledExamples(*dev, self.angle_weight, self.device)
-            check_origin(held_out.vectors, width, source)
-        rank = self.rank if isinstance(self.rank, int) else width
+        held_out = None if dev is None else _LabelledExamples(*dev, self.angle_weight, self.device)
         self.matrix_, self.history_ = fit_matrix(
-            _FORM, rank, examples, held_out, self.schedule, self.epochs, self.seed
+            _FORM, self.rank, examples, held_out, self.schedule, self.epochs, self.seed
         )
         longest = 3 if self.schedule == "fast" else math.inf
-        self.relations_ = examples.names
+        self.relations_, self.source_ = examples.names, examples.vectors.source
         self.prototypes_ = examples.mean_edges(self.matrix_, longest)
-        self.source_ = source
         return self
 
-    def distances(self, vectors: Iterable[Any]) -> list[Array]:
-        "For each sentence, the `(n, n)` squared distances under `matrix_`."
-        self._check_fitted()
-        if given := as_vectors(vectors):
-            check_origin(given, self.matrix_.shape[1], self.source_)
+    def distances(self, vectors: VectorsLike) -> list[Array]:
+        given = self._readable(vectors)
         return predict_form(_FORM, self.matrix_, given, choose_device(self.device))
 
-    def _read(self, vectors: Iterable[Any]) -> tuple[list[Array], list[Array]]:
+    def _read(self, layers: list[Vectors]) -> tuple[list[Array], list[Array]]:
         # A word scores its place along each prototype, so an edge's cosines are the difference of
         # two words' scores over its length.
-        distances = self.distances(given := as_vectors(vectors))
+        distances = self.distances(given := layers[0])
         axes = torch.nn.functional.normalize(torch.tensor(self.prototypes_)).numpy()
         return distances, list(project(axes @ self.matrix_, given, choose_device(self.device)))
 
-    def _root(self, words: Array, edges: Edges, distances: Array, scores: Array) -> int:
+    def _root(self, edges: Edges, distances: Array, scores: Array) -> int:
         pairs = [pair for i, j in edges for pair in ((i, j), (j, i))]
         heads, dependents = np.array(pairs, dtype=int).reshape(-1, 2).T
         lengths = np.sqrt(distances[heads, dependents]).clip(min=1e-6)
         cosines = (scores[heads] - scores[dependents]).max(axis=1) / lengths
-        return best_root(dict(zip(pairs, cosines.tolist())), int(words[0]))
+        return best_root(dict(zip(pairs, cosines.tolist())), start=0)
 
     def _relations(self, heads: list[int], scores: Array) -> list[str]:
         nearest = (scores[np.array(heads) - 1] - scores).argmax(axis=1)
         return [self.relations_[number] for number in nearest]
 
-    def header(self) -> dict[str, Any]:
-        "All that there is to the trained probe besides its arrays, as JSON."
+    def header(self) -> JsonObject:
         return super().header() | {"relations": self.relations_}
 
     def arrays(self) -> dict[str, Array]:
         "The trained `matrix` and `prototypes`."
-        self._check_fitted()
-        return {"matrix": self.matrix_, "prototypes": self.prototypes_}
+        return super().arrays() | {"prototypes": self.prototypes_}
 
-    def _take_state(self, header: Mapping[str, Any], arrays: Mapping[str, Array]) -> None:
-        self.matrix_ = arrays["matrix"].astype(np.float32)
+    def _take_state(self, header: JsonObject, arrays: Mapping[str, Array]) -> None:
         self.prototypes_ = arrays["prototypes"].astype(np.float32)
         self.relations_ = header["relations"]

@@ -23,13 +23,12 @@ class Schedule(Protocol):
     "The pace of training."
 
     epochs: int
+    restarts: bool  # Whether an epoch that does not improve clears Adam's state
+    patience: float  # Stop after this many such epochs in a row
 
     def rate(self, progress: float, setbacks: int) -> float:
         "The learning rate at a share of all steps, after so many epochs that did not improve."
         ...
-
-    restarts: bool  # Whether such an epoch clears Adam's state
-    patience: float  # Stop after this many of them in a row
 
 
 @dataclass
@@ -134,7 +133,7 @@ def train(
     state.assign(state.best or state.averages)
     return state.history
 
-
+# %% ../../nbs/training/loop.ipynb #faa794f3
 def _judge(
     state: TrainingState, schedule: Schedule, dev_loss: Callable[[], float] | None, slack: float
 ) -> None:

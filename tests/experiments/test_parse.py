@@ -3,23 +3,16 @@
 import gzip
 import io
 import shutil
-from itertools import combinations
 from xml.etree import ElementTree
 
 import conllu
 import numpy as np
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
-from scipy.sparse.csgraph import minimum_spanning_tree
 from wcwidth import wcswidth
 
 import syntaxprobe as sp
-from syntaxprobe.corpora.sentences import find_fault, tree_depths, tree_distances
-from syntaxprobe.drawing.terminal import tree_text
 from syntaxprobe.encoders import recorded
 from syntaxprobe.experiments.parsing import choose_probes
-from syntaxprobe.metrics.decoding import decode_heads
 from testkit import twins
 
 TEXT = "The otter didn't eat (much) fish. It slept!"
@@ -54,66 +47,6 @@ def labelled(tiny_bert, sample):
         "depprobe": sp.DepProbe(8, epochs=5).fit(layers, train),
         "polar": sp.PolarProbe(8, epochs=5).fit(layers["heads"], train),
     }
-
-
-def random_tree(length, seed):
-    generator = np.random.default_rng(seed)
-    order, heads = generator.permutation(length), [0] * length
-    for place in range(1, length):
-        heads[order[place]] = int(order[generator.integers(place)]) + 1
-    return heads
-
-
-@given(st.lists(st.booleans(), min_size=1, max_size=12), st.integers(0, 1000))
-def test_heads_are_scipys_tree_from_the_shallowest_word(marks, seed):
-    generator, marks = np.random.default_rng(seed), np.array(marks)
-    distances, depths = 1 + generator.random((len(marks),) * 2), generator.random(len(marks))
-    distances += distances.T
-    heads = decode_heads(distances, depths, marks)
-    assert heads.count(0) == 1 and find_fault(heads) is None
-    words = np.flatnonzero(~marks | marks.all())
-    assert heads.index(0) == words[depths[words].argmin()]
-    assert {head - 1 for head in heads if head} <= set(words)
-    edges = zip(*minimum_spanning_tree(distances[np.ix_(words, words)]).nonzero())
-    found = {frozenset((i, heads[i] - 1)) for i in words if heads[i]}
-    assert found == {frozenset((words[i], words[j])) for i, j in edges}
-
-
-def test_punctuation_crosses_no_arc(sample):
-    def crosses(heads):
-        arcs = [sorted(arc) for arc in enumerate(heads, 1)]
-        return any(a < c < b < d for (a, b), (c, d) in combinations(sorted(arcs), 2))
-
-    generator = np.random.default_rng(0)
-    sentences = [s for s in sample.train if not crosses(s.heads) and s.upos.count("PUNCT") == 2]
-    assert len(sentences) > 20
-    for sentence, distances, depths in zip(
-        sentences, tree_distances(sentences), tree_depths(sentences)
-    ):
-        marks = np.array(sentence.upos) == "PUNCT"
-        distances[marks] = generator.random(distances[marks].shape)
-        assert not crosses(decode_heads(distances, depths, marks))
-
-
-@given(st.integers(1, 14), st.integers(0, 1000))
-def test_the_terminal_drawing_can_be_read_back(length, seed):
-    heads, words = random_tree(length, seed), (["猫", "e\u0301", "word", "😀"] * 4)[:length]
-    lines = tree_text(words, heads, [0.0] * length).splitlines()
-    assert len({wcswidth(line) for line in lines}) == 1
-    rows = lines[1:]
-
-    def head_of(word):
-        if "●" in rows[word]:
-            return 0
-        (column,) = [i for i, character in enumerate(rows[word]) if character in "╭├╰"]
-        for step, ends in ((1, "╰┴"), (-1, "╭┬")):
-            line = word
-            while rows[line][column] not in ends + "┬┼┴":
-                line += step
-            if rows[line][column] in "┬┼┴":
-                return line + 1
-
-    assert [head_of(word) for word in range(length)] == heads
 
 
 def test_a_parse_holds_the_probes_predictions(results, own, tiny_bert):

@@ -19,8 +19,8 @@ from hypothesis.extra.numpy import arrays
 
 import syntaxprobe as sp
 from syntaxprobe.corpora.constituents import build_tree, constituents, phrases, plain_tree
-from syntaxprobe.corpora.formats.bracketed import Tree
 from syntaxprobe.corpora.schemes import Span
+from syntaxprobe.corpora.sentences import Tree
 from syntaxprobe.metrics.brackets import COLLINS, bracket_counts, parse_line, read_parameters
 from syntaxprobe.metrics.cky import best_labels, cky
 from syntaxprobe.metrics.shallow import parsing_scores, right_branching, share_matching_chunks
@@ -102,7 +102,7 @@ def spoil(tree, rng):
 @pytest.mark.verify
 @pytest.mark.parametrize("parameters", ["COLLINS.prm", "new.prm"])
 def test_the_program_agrees_on_spoilt_penn_trees(shared, require, evalb, tmp_path, parameters):
-    from syntaxprobe.corpora.datasets.english import load_penn_trees
+    from syntaxprobe.corpora.datasets.wall_street_journal import load_penn_trees
     from syntaxprobe.encoders.elmo.allennlp_backend import find_allennlp
 
     sources = []

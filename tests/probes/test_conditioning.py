@@ -6,7 +6,7 @@ import torch
 
 import syntaxprobe as sp
 from syntaxprobe.metrics.attachment import gold_relations
-from syntaxprobe.probes.structural_fitting import Form
+from syntaxprobe.probes.geometry import Form
 from testkit.planted import plant_labelled_trees, plant_trees
 
 

@@ -16,8 +16,8 @@ from syntaxprobe.corpora.punctuation import find_punctuation
 from syntaxprobe.corpora.sentences import find_fault, tree_distances
 from syntaxprobe.encoders.identity import EncoderIdentity
 from syntaxprobe.encoders.vectors import Source, as_vectors
+from syntaxprobe.probes.geometry import Form
 from syntaxprobe.probes.polar import _LabelledExamples
-from syntaxprobe.probes.structural_fitting import Form
 from syntaxprobe.viz.edges import sample_edges
 from testkit import twins
 from testkit.paths import STORED

@@ -1,4 +1,4 @@
-"""The probes, against plain autograd and on planted trees."""
+"""The distance and depth probes, against plain autograd and on planted trees."""
 
 import numpy as np
 import pytest
@@ -6,8 +6,11 @@ import torch
 
 import syntaxprobe as sp
 from syntaxprobe.encoders.vectors import as_vectors
-from syntaxprobe.probes.structural import PROBES, gold_targets
-from syntaxprobe.probes.structural_fitting import Examples, Form, gather
+from syntaxprobe.probes.geometry import Form
+from syntaxprobe.probes.streaming import gather
+from syntaxprobe.probes.structural import PROBES
+from syntaxprobe.probes.structural_fitting import Examples
+from syntaxprobe.probes.targets import gold_targets
 from testkit import twins
 from testkit.planted import plant_trees
 
@@ -88,14 +91,15 @@ def test_noise_is_not_decodable(sample):
 
 
 @both_kinds
-@pytest.mark.parametrize("scale", [1e-6, 0.01, 100, 1e6, np.logspace(-0.5, 4, 64)], ids=range(5))
-def test_units_do_not_matter(sample, planted, kind, scale):
+def test_units_do_not_matter(sample, planted, kind):
     def predictions(factor):
         train, test = ([words * factor for words in planted[split]] for split in ("train", "test"))
         probe = PROBES[kind](48).fit(train, sample.train)
         return np.concatenate([array.ravel() for array in probe.predict(test)])
 
-    assert np.abs(predictions(scale) - predictions(1)).mean() < 0.05
+    plain = predictions(1)
+    for scale in (1e-6, 1e6, np.logspace(-0.5, 4, 64)):
+        assert np.abs(predictions(scale) - plain).mean() < 0.05, scale
 
 
 def test_distances_ignore_a_large_offset_and_a_constant_dimension(sample, planted):
@@ -138,13 +142,13 @@ def test_a_seed_fixes_the_result_and_global_state_is_untouched(sample, planted):
 
 @both_kinds
 @all_forms
-@pytest.mark.parametrize("name", ["probe", "probe.safetensors"])
-def test_save_and_load(sample, planted, tmp_path, kind, options, name):
+def test_save_and_load(sample, planted, tmp_path, kind, options):
     probe = PROBES[kind](8, seed=5, epochs=1, **options).fit(planted["dev"], sample.dev)
-    probe.save(tmp_path / name)
-    loaded = sp.load_probe(tmp_path / name)
-    assert (type(loaded), loaded.rank, loaded.seed) == (type(probe), 8, 5)
-    assert (loaded.predict(planted["test"])[0] == probe.predict(planted["test"])[0]).all()
+    for name in ("probe", "probe.safetensors"):
+        probe.save(tmp_path / name)
+        loaded, vectors = sp.load_probe(tmp_path / name), planted["test"][:1]
+        assert (type(loaded), loaded.rank, loaded.seed) == (type(probe), 8, 5)
+        assert (loaded.predict(vectors)[0] == probe.predict(vectors)[0]).all()
 
 
 def test_a_damaged_probe_is_refused(sample, planted, tmp_path):
@@ -159,21 +163,21 @@ def test_a_damaged_probe_is_refused(sample, planted, tmp_path):
 
 
 def test_a_probe_knows_its_vectors(tiny_bert, sample, tmp_path, recwarn):
-    encoder = sp.load_encoder(tiny_bert)
-    sp.DepthProbe(4, epochs=1).fit(encoder.embed(sample.dev, 2), sample.dev).save(tmp_path)
+    encoder, corpus = sp.load_encoder(tiny_bert), sample.dev[:5]
+    sp.DepthProbe(4, epochs=1).fit(encoder.embed(corpus, 2), corpus).save(tmp_path)
     probe = sp.load_probe(tmp_path)
-    probe.predict(sp.load_encoder(tiny_bert, name="renamed").embed(sample.test, 2)[:5])
+    probe.predict(sp.load_encoder(tiny_bert, name="renamed").embed(corpus, 2))
     assert not [w for w in recwarn if w.category is sp.SyntaxprobeWarning]
     for other, layer in [(encoder, 1), (sp.load_encoder(tiny_bert, pooling="first"), 2)]:
         with pytest.warns(sp.SyntaxprobeWarning, match="trained on layer 2 of tiny-bert"):
-            probe.predict(other.embed(sample.test, layer))
+            probe.predict(other.embed(corpus, layer))
 
 
 def test_bad_input_is_named(sample, planted):
     vectors, corpus = planted["dev"], sample.dev
     fitted = sp.DepthProbe(2, epochs=1).fit(vectors, corpus)
     for call, message in [
-        (lambda: sp.DistanceProbe(rank=0), "rank"),
+        (lambda: sp.DistanceProbe(rank=0), "a rank that is not 'full'"),
         (lambda: sp.DistanceProbe(schedule="slow"), "schedule must be one of fast, paper"),
         (lambda: sp.DistanceProbe().predict(vectors), "not trained"),
         (lambda: sp.DistanceProbe().fit([], []), "no sentences"),

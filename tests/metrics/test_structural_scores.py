@@ -9,8 +9,8 @@ from hypothesis import strategies as st
 import syntaxprobe as sp
 from syntaxprobe.corpora.sentences import tree_depths, tree_distances
 from syntaxprobe.metrics.decoding import spanning_trees
+from syntaxprobe.metrics.pooling import REPORTED, pool
 from syntaxprobe.metrics.structural import (
-    pool_scores,
     score_depths,
     score_distances,
     spearman_by_length,
@@ -54,7 +54,7 @@ def test_distance_scores(corpus, seed):
     rng = np.random.default_rng(seed)
     predicted = [tied_distances(len(sentence), rng) for sentence in corpus]
     masks = [rng.random(len(sentence)) < 0.3 for sentence in corpus]
-    found = pool_scores("distance", score_distances(predicted, tree_distances(corpus), masks))
+    found = pool(REPORTED["distance"], score_distances(predicted, tree_distances(corpus), masks))
     assert found == pytest.approx(twins.distance_scores(predicted, corpus, masks), nan_ok=True)
 
 
@@ -63,7 +63,7 @@ def test_depth_scores(corpus, seed):
     rng = np.random.default_rng(seed)
     predicted = [rng.permutation(len(sentence)) // 2 for sentence in corpus]
     masks = [rng.random(len(sentence)) < 0.5 for sentence in corpus]
-    found = pool_scores("depth", score_depths(predicted, tree_depths(corpus), masks))
+    found = pool(REPORTED["depth"], score_depths(predicted, tree_depths(corpus), masks))
     assert found == pytest.approx(twins.depth_scores(predicted, corpus, masks), nan_ok=True)
 
 
@@ -74,7 +74,7 @@ def test_correlations_count_lengths_5_to_50_equally():
         "correct": np.zeros(6),
         "total": np.ones(6),
     }
-    assert pool_scores("depth", scores)["nspr"] == pytest.approx(0.4)
+    assert pool(REPORTED["depth"], scores)["nspr"] == pytest.approx(0.4)
 
 
 @pytest.mark.parametrize(
@@ -84,7 +84,7 @@ def test_correlations_count_lengths_5_to_50_equally():
 def test_linear_on_ewt(ewt, punctuation, correct, total, sentence_mean):
     scores = sp.LinearBaseline().score_sentences(ewt.test, punctuation)
     assert (scores["correct"].sum(), scores["total"].sum()) == (correct, total)
-    assert sp.LinearBaseline().evaluate(ewt.test, punctuation)["uuas"] == correct / total
+    assert pool(["uuas"], scores)["uuas"] == correct / total
     has_edges = scores["total"] > 0
     shares = scores["correct"][has_edges] / scores["total"][has_edges]
     assert round(100 * shares.mean(), 2) == sentence_mean
