@@ -2,9 +2,9 @@
 
     python -m benchmarks.explorer
 
-A move is timed in the kernel, from the slider's new value until both panes hold their new HTML.
-The browser's painting is not included. The results are the shipped ones, on English EWT, and the
-sentences are from the sample treebank.
+A move is timed in processor time, in the kernel, from the slider's new value until both panes hold
+their new HTML. The browser's painting is not included. The results are the shipped ones, on English
+EWT, and the sentences are from the sample treebank.
 """
 
 import os
@@ -23,9 +23,9 @@ LAYERS = range(13)
 
 
 def milliseconds(work: Callable[[], object]) -> float:
-    start = time.perf_counter()
+    start = time.process_time()
     work()
-    return 1000 * (time.perf_counter() - start)
+    return 1000 * (time.process_time() - start)
 
 
 def summary(times: list[float]) -> str:

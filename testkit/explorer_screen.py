@@ -6,6 +6,7 @@ sentences' scores, `sp.breakdown`, and the probes' own predictions.
 
 import re
 from dataclasses import dataclass, field
+from functools import cache
 from itertools import combinations_with_replacement
 
 import numpy as np
@@ -28,6 +29,11 @@ def agrees(shown, wanted):
         abs(float(a) - float(b)) <= 0.501 * 10.0 ** -len(a.partition(".")[2])
         for a, b in zip(ours[1::2], theirs[1::2])
     )
+
+
+@cache
+def _table(results):
+    return results.table
 
 
 @dataclass
@@ -60,7 +66,7 @@ class Choices:
         return [(model, layer, rank if has_rank else None) for model, layer, rank in both if model]
 
     def has(self, kind, model, layer):
-        table = self.results.table
+        table = _table(self.results)
         return ((table.probe == kind) & (table.model == model) & (table.layer == layer)).any()
 
     @property
@@ -77,7 +83,7 @@ def pick_name(model, layer, rank):
 
 
 def _rows(at, model):
-    table = at.results.table
+    table = _table(at.results)
     return table[(table.model == model) & (table.split == at.split)].fillna({"rank": 0})
 
 
@@ -121,8 +127,13 @@ def levels(at):
             yield f"{run_name('LINEAR', model)} {scale * value:.6f}"
 
 
+_cached_scores, _cached_probe, _cached_breakdown = map(
+    cache, [sp.Results.sentence_scores, sp.Results.probe, sp.breakdown]
+)
+
+
 def _sentence_scores(at, kind, model, layer, rank):
-    return at.results.sentence_scores(kind, layer, split=at.split, model=model, rank=rank)
+    return _cached_scores(at.results, kind, layer, split=at.split, model=model, rank=rank)
 
 
 def _listed(at):
@@ -164,7 +175,7 @@ def _drawn(at):
     for pick in dict.fromkeys(at.picks(kind)) if at.view else ():
         model, layer, rank = pick
         if at.has(kind, model, layer):
-            probe = at.results.probe(kind, layer, model=model, rank=rank)
+            probe = _cached_probe(at.results, kind, layer, model=model, rank=rank)
             yield kind, sentence, pick, probe, ENCODERS[model].embed([sentence], layer)
 
 
@@ -217,9 +228,12 @@ def bars(at):
     for model, layer, rank in picks:
         where = {"model": model, "corpus": RUNS[model][0], "layer": layer, "rank": rank}
         scored = {"probe": at.probe, "metric": metric, "split": at.split}
-        for row in sp.breakdown(at.results, at.by, **scored, **where).itertuples():
+        for row in _cached_breakdown(at.results, at.by, **scored, **where).itertuples():
             name = run_name(row.model, model) if len(picks) > 1 else row.model
             if row.model == model:
                 name += f", layer {layer}" + f", rank {rank}" * has_ranks
             band = f"{100 * row.value:.6f} ({100 * row.low:.6f} to {100 * row.high:.6f})"
             yield f"{name}, {row.group}: {band} of {row.count}"
+
+
+PARTS = headlines, points, levels, listing, place, verdicts, word_values, bars

@@ -3,7 +3,8 @@
 With SYNTAXPROBE_SCREENSHOTS set to a folder, the test leaves a picture of each theme there. The
 front page's is made by:
 
-    SYNTAXPROBE_SCREENSHOTS=runs pytest tests/test_browser.py && cp runs/explorer.png nbs/images
+    SYNTAXPROBE_SCREENSHOTS=runs pytest tests/viz/test_browser.py
+    cp runs/explorer.png nbs/images
 """
 
 import io
@@ -28,6 +29,9 @@ from testkit.paths import ROOT
 from testkit.toy_explorer import ENCODERS, two_runs
 from testkit.toy_tasks import Spelling, toy_tasks
 
+pytestmark = pytest.mark.slow
+
+SCREENSHOTS = os.environ.get("SYNTAXPROBE_SCREENSHOTS")
 NOTEBOOK = ROOT / "nbs" / "explore" / "layers.ipynb"
 PATIENCE = 120  # Seconds, for a busy machine
 TOY_CELLS = [
@@ -43,6 +47,8 @@ OPTIONS = [
     "--port=0",
     "--LabApp.expose_app_in_browser=True",
     "--LabApp.news_url=None",
+    "--LanguageServerManager.autodetect=False",
+    "--ServerApp.terminals_enabled=False",
     "--LabApp.extension_manager=readonly",
     "--LabApp.check_for_updates_class=jupyterlab.NeverCheckForUpdate",
 ]
@@ -109,18 +115,28 @@ def lab(home, results, task_results):
             server.terminate()
 
 
+def wait_for_kernel(page):
+    status = "window.jupyterapp?.shell.currentWidget?.sessionContext?.kernelDisplayStatus"
+    page.wait_for_function(f"{status} == 'idle'", polling=200)
+
+
 @pytest.fixture(scope="module")
 def page(chromium, lab):
     with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=chromium)
-        page = browser.new_page(viewport={"width": 1440, "height": 1500}, device_scale_factor=1.5)
+        # Emulating a graphics card would take most of this test's time.
+        flags = ["--disable-gpu", "--disable-software-rasterizer"]
+        browser = playwright.chromium.launch(executable_path=chromium, args=flags)
+        page = browser.new_page(
+            viewport={"width": 1440, "height": 1500},
+            device_scale_factor=1.5 if SCREENSHOTS else 1,
+            reduced_motion="reduce",
+        )
         page.set_default_timeout(PATIENCE * 1000)
         expect.set_options(timeout=PATIENCE * 1000)
         page.goto(lab)
-        page.wait_for_function(
-            "window.jupyterapp?.shell.currentWidget?.sessionContext?.kernelDisplayStatus == 'idle'"
-        )
-        page.evaluate("void jupyterapp.commands.execute('notebook:run-all-cells')")
+        page.add_style_tag(content="* {animation: none !important; transition: none !important}")
+        wait_for_kernel(page)
+        page.evaluate("jupyterapp.commands.execute('notebook:run-all-cells')")
         yield page
         browser.close()
 
@@ -128,10 +144,10 @@ def page(chromium, lab):
 def photograph(element, name):
     """The mean brightness of an element, from 0 to 255."""
     image = Image.open(io.BytesIO(element.screenshot())).convert("RGB")
-    if folder := os.environ.get("SYNTAXPROBE_SCREENSHOTS"):
-        Path(folder).mkdir(parents=True, exist_ok=True)
+    if SCREENSHOTS:
+        Path(SCREENSHOTS).mkdir(parents=True, exist_ok=True)
         framed = ImageOps.expand(image, border=16, fill=image.getpixel((0, image.height - 1)))
-        framed.save(Path(folder) / f"{name}.png", optimize=True)
+        framed.save(Path(SCREENSHOTS) / f"{name}.png", optimize=True)
     return ImageStat.Stat(image.convert("L")).mean[0]
 
 
@@ -162,7 +178,7 @@ def test_run_all_then_slide_and_type(page):
     def arcs(kind):
         return sentence.locator(f"[data-kind={kind}] > title").all_text_contents()
 
-    explorer.get_by_role("button", name="Show the sentence").click()
+    explorer.locator("button", has_text="Show the sentence").click()
     explorer.locator("[title='Next sentence']").click()
     expect(sentence).to_contain_text("Their")
     best, mark = arcs("wrong"), scores.locator(".syntaxprobe-current").first.get_attribute("cx")
@@ -201,7 +217,7 @@ def test_run_all_then_slide_and_type(page):
 
 
 # Keeps a list of the controls that have appeared, and of those that a user's input has reached.
-# Each button of a row of choices is a control of its own.
+# Each button of a row of choices is a control of its own. `changed` waits for the next change.
 WATCH = """explorer => {
     const inputs = "button, select, input, textarea, .noUi-handle";
     const widgets = new Map();
@@ -221,6 +237,10 @@ WATCH = """explorer => {
             if (input) moved.add(name(input));
         }, true);
     }
+    let wake = () => {};
+    const everything = {childList: true, subtree: true, characterData: true};
+    new MutationObserver(() => wake()).observe(explorer, everything);
+    explorer.changed = () => new Promise(resolve => setTimeout(wake = resolve, 1000));
     explorer.unmoved = () => [...seen].filter(control => !moved.has(control));
 }"""
 READ = """explorer => {
@@ -293,24 +313,14 @@ class Driver:
 
     def check(self, **changes):
         vars(self.at).update(changes)
-        parts = [
-            "headlines",
-            "points",
-            "levels",
-            "listing",
-            "place",
-            "verdicts",
-            "word_values",
-            "bars",
-        ]
-        wanted = {part: list(getattr(screen, part)(self.at)) for part in parts}
+        wanted = {part.__name__: list(part(self.at)) for part in screen.PARTS}
         deadline = time.monotonic() + PATIENCE
         while found := differences(read(self.explorer), wanted, self.at.view):
             assert time.monotonic() < deadline, f"after {changes}: {json.dumps(found, indent=1)}"
-            time.sleep(0.2)
+            self.explorer.evaluate("explorer => explorer.changed()")
 
     def press(self, name, **changes):
-        self.explorer.get_by_role("button", name=re.compile(rf"(^|\W){name}$")).click()
+        self.explorer.locator("button", has_text=re.compile(rf"^\s*{name}\s*$")).click()
         self.check(**changes)
 
     def select(self, menu, label, **changes):
@@ -396,7 +406,8 @@ def test_every_control_shows_the_librarys_numbers(page, home, results):
     )
     drive.select(grouping, "Relation", by="relation")
     move_to(drive, 1, layer=0, rank=2)
-    photograph(explorer, "two-treebanks")
+    if SCREENSHOTS:
+        photograph(explorer, "two-treebanks")
     drive.press("Depths", view="depths")
     drive.select(grouping, "Depth of the dependent", by="depth")
     drive.press("Arcs", view="arcs")

@@ -14,10 +14,14 @@ from matplotlib import rc_context
 import syntaxprobe as sp
 from syntaxprobe.drawing.figures import render
 from syntaxprobe.drawing.svg_arcs import arcs_html
-from syntaxprobe.experiments import recorded
+from syntaxprobe.experiments import exploration, recorded
 from syntaxprobe.experiments.recorded import find_encoder, find_treebank
-from syntaxprobe.viz.explorer import controls, runs
+from syntaxprobe.viz import widgets
+from syntaxprobe.viz.explorer import scores_panel
 from testkit.paths import ROOT
+from testkit.toy_explorer import ENCODERS, treebanks
+
+pytestmark = pytest.mark.slow
 
 AWKWARD = ["<script>", "$x$", "50%", "a_b"]
 WIDGET_VIEW = "application/vnd.jupyter.widget-view+json"
@@ -52,7 +56,7 @@ def test_shipped_scores_open_without_a_model_or_a_download(monkeypatch):
     def refuse(*arguments, **options):
         pytest.fail("nothing should be loaded")
 
-    monkeypatch.setattr(runs, "find_encoder", refuse)
+    monkeypatch.setattr(exploration, "find_encoder", refuse)
     monkeypatch.setattr(recorded, "load_treebank", refuse)
     explorer = sp.explore().choose(layer=3, metric="nspr", split="test")
     table = explorer.results.select(model="google-bert/bert-base-cased").table
@@ -96,10 +100,10 @@ def test_search_and_sort(results, treebank):
 
 def test_training_adds_the_cell_that_a_sweep_would(results, loaded, tiny_bert, treebank, cache):
     explorer = sp.explore(loaded, treebank=treebank, encoders=tiny_bert).choose(layer=1, rank=2)
-    explorer._train_button.click()
-    assert explorer._progress.value == explorer._progress.max == 2
+    explorer._training.button.click()
+    assert explorer._training.progress.value == explorer._training.progress.max == 2
     assert "not trained yet" not in scores(explorer)
-    assert explorer._train_button.layout.visibility == "hidden"
+    assert explorer._training.button.layout.visibility == "hidden"
 
     options = {"max_train": 20, "punctuation": "keep", "tags": {"step": 5}}
     wanted = results + sp.sweep(tiny_bert, treebank, layers=1, ranks=2, **options)
@@ -113,19 +117,19 @@ def test_training_beside_an_earlier_release_starts_a_curve_of_its_own(results, e
         for cell in results.cells
     )
     explorer = sp.explore(old, treebank=treebank, encoders=[encoder]).choose(layer=1, rank=2)
-    explorer._train_button.click()
+    explorer._training.button.click()
     [(run, layer, rank)] = explorer._selection.picks
     assert (run.name, layer, rank) == ("tiny-bert, method_version 2", 1, 2)
     assert set(run.cells) == {("distance", 1, 2, 0), ("depth", 1, 2, 0)}
     assert len(explorer.results.cells) == len(old.cells) + 2
-    assert explorer._train_button.layout.visibility == "hidden"
+    assert explorer._training.button.layout.visibility == "hidden"
 
 
 def test_scores_without_probes_can_be_trained_again(results, encoder, treebank, tmp_path):
     results.save(tmp_path, table_only=True)
     explorer = sp.explore(tmp_path, treebank=treebank, encoders=[encoder]).choose(view="depths")
     assert "no depth probe" in sentence(explorer)
-    explorer._train_button.click()
+    explorer._training.button.click()
     assert "<svg" in sentence(explorer) and len(explorer.results.cells) == len(results.cells)
 
 
@@ -148,8 +152,8 @@ def test_loaded_results_say_what_they_lack(loaded, tiny_bert):
 
     explorer = sp.explore(loaded, encoders=tiny_bert).choose(order="worst")
     assert "sample treebank, not from few" in sentence(explorer)
-    explorer.choose(layer=1)._train_button.click()
-    assert "treebank=" in explorer._status.value and explorer.results is loaded
+    explorer.choose(layer=1)._training.button.click()
+    assert "treebank=" in explorer._training.status.value and explorer.results is loaded
 
 
 def test_other_weights_and_other_sentences_are_refused(loaded, tiny_bert, treebank):
@@ -182,17 +186,18 @@ def test_a_failure_replaces_the_picture(results, monkeypatch):
     assert "<svg" not in sentence(explorer)
     assert "<svg" in sentence(explorer.choose(text="It works."))
     with monkeypatch.context() as patch:
-        patch.setattr(runs.Run, "scores", lambda *_, **__: 1 / 0)
+        patch.setattr(scores_panel, "run_scores", lambda *_, **__: 1 / 0)
         explorer._first.layer.value = 2
     for pane in (scores(explorer), sentence(explorer)):
         assert "ZeroDivisionError" in pane and "<svg" not in pane
     assert "<svg" in scores(explorer.choose(layer=0))
 
 
-@pytest.mark.parametrize("choice", [{"layer": 9}, {"rank": 3}, {"model": "x"}, {"colour": "red"}])
-def test_bad_choices_are_refused(results, choice):
-    with pytest.raises(sp.InputError, match="must be one of"):
-        sp.explore(results).choose(**choice)
+def test_bad_choices_are_refused(results):
+    explorer = sp.explore(results)
+    for name, value in {"layer": 9, "rank": 3, "model": "x", "colour": "red"}.items():
+        with pytest.raises(sp.InputError, match=f"must be one of .*; got {value!r}"):
+            explorer.choose(**{name: value})
 
 
 def test_words_and_names_appear_as_typed(treebank):
@@ -209,26 +214,39 @@ def test_words_and_names_appear_as_typed(treebank):
     with rc_context({"svg.fonttype": "none"}):  # Mathematics would be set in pieces.
         drawing = render(explorer.figure("scores"), "svg").decode()
     assert drawing.count(f">{html.escape(name)}") == 3  # The title, the heat map and the legend
-    assert "<script>" not in explorer._repr_mimebundle_()["text/html"]
+    assert html.escape(name) in (still := explorer._repr_mimebundle_()["text/html"])
+    assert "<script>" not in still
 
 
-@pytest.mark.parametrize("view", ["layers", "ranks", "grid", "arcs", "distances", "depths"])
-def test_every_view_saves(results, view, tmp_path, monkeypatch):
+def test_every_view_saves(results, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    explorer = sp.explore(results).choose(text="Otters swim.")
-    explorer._saved_view.value = view
-    explorer._save_button.click()
-    assert Path(f"{view}.pdf").read_bytes().startswith(b"%PDF")
-    explorer._file.value = "figure.docx"
-    explorer._save_button.click()
-    assert "alert" in explorer._saved.value and len(list(tmp_path.iterdir())) == 1
+    saving = sp.explore(results).choose(text="Otters swim.")._saving
+    for view in (views := ["layers", "ranks", "grid", "arcs", "distances", "depths"]):
+        saving.view.value = view
+        saving.button.click()
+        assert Path(f"{view}.pdf").read_bytes().startswith(b"%PDF")
+    saving.file.value = "figure.docx"
+    saving.button.click()
+    assert "alert" in saving.status.value and len(list(tmp_path.iterdir())) == len(views)
 
 
 def test_the_static_form_stands_beside_the_widget(results, monkeypatch):
-    monkeypatch.setattr(controls, "get_ipython", lambda: SimpleNamespace(kernel=True))
+    monkeypatch.setattr(widgets, "get_ipython", lambda: SimpleNamespace(kernel=True))
     bundle = sp.explore(results)._repr_mimebundle_()
     assert WIDGET_VIEW in bundle and bundle["image/png"] in bundle["text/html"]
     assert base64.b64decode(bundle["image/png"]).startswith(b"\x89PNG")
+
+
+def test_results_without_intervals_still_draw(results):
+    page = scores(sp.explore(sp.Results(replace(cell, margins={}) for cell in results.cells)))
+    assert "<polyline" in page and "nan" not in page and "95% intervals" not in page
+
+
+def test_a_transferred_probe_cannot_be_trained_alone():
+    results = sp.transfer(ENCODERS["alpha"], treebanks().values(), layers=1, ranks=2)
+    explorer = sp.explore(results).choose(layer=0)
+    explorer._training.button.click()
+    assert "come from `transfer`" in explorer._training.status.value
 
 
 @pytest.mark.parametrize("name", ["layers", "ranks", "paper"])

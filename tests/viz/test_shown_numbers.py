@@ -13,6 +13,8 @@ from syntaxprobe.results.shipped import SHIPPED_MODEL
 from syntaxprobe.viz.report import report_page
 from testkit.toy_explorer import ENCODERS, treebanks
 
+pytestmark = pytest.mark.slow
+
 ALPHA = ENCODERS["alpha"]
 CREDIT = "The reference is from the model-labelled sample treebank."
 
@@ -20,6 +22,11 @@ CREDIT = "The reference is from the model-labelled sample treebank."
 @pytest.fixture(scope="module")
 def banks():
     return treebanks()
+
+
+@pytest.fixture(scope="module")
+def paper():
+    return sp.load_reproduction("structural-probe")
 
 
 @pytest.fixture(scope="module")
@@ -64,12 +71,12 @@ def test_a_saved_breakdown_is_of_the_chosen_rank_and_says_so(north):
         assert f"rank {rank}, on north (dev)" in said(figure)
 
 
-@pytest.mark.parametrize("view", ["breakdown", "arcs", "distances", "depths"])
-def test_no_other_rank_stands_in_for_one_without_its_probe(view):
+def test_no_other_rank_stands_in_for_one_without_its_probe():
     explorer = sp.explore().choose(layer=7, rank=8, by="relation")
     assert "<svg" not in explorer._breakdown.pane.value
-    with pytest.raises(sp.InputError, match=r"layer 7, rank 8.* or move to rank 128"):
-        explorer.figure(view)
+    for view in ("breakdown", "arcs", "distances", "depths"):
+        with pytest.raises(sp.InputError, match=r"layer 7, rank 8.* or move to rank 128"):
+            explorer.figure(view)
 
 
 def test_a_pick_without_a_probe_leaves_the_others_breakdown(north):
@@ -187,9 +194,8 @@ def test_a_repeated_sentence_is_drawn_from_its_own_vectors(banks, tmp_path):
 def test_a_mean_over_seeds_and_one_seeds_tree_say_which_they_are(banks):
     results = sp.sweep(ALPHA, banks["north"], layers=1, ranks=2, seeds=[3, 4], probes="distance")
     explorer = sp.explore(results).choose(view="arcs")
-    assert "means over seeds" in explorer._scores.value and "means over seeds" in said(
-        explorer.figure()
-    )
+    assert "means over seeds" in explorer._scores.value
+    assert "means over seeds" in said(explorer.figure("layers"))
     assert "rank 2, seed 3" in said(explorer.figure("arcs"))
     assert "rank 2, seed 3" in report_page(results, figures={})
 
@@ -204,14 +210,14 @@ def test_a_level_line_names_its_layer_and_rank(north, banks):
 def test_a_transferred_probe_opens_at_the_layer_that_its_source_chose(banks):
     results = sp.transfer(ALPHA, banks.values(), ranks=2)
     source = results.cell("distance", corpus="north", trained_on="north").labels["layer"]
-    for cell in results.select(corpus="south", trained_on="north").cells:
-        if cell.labels.get("layer") not in (None, source):
-            cell.values["dev"]["uuas"] = 1.0
+    for layer in {*ALPHA.layers} - {source}:
+        cell = results.cell("distance", corpus="south", trained_on="north", layer=layer)
+        cell.values["dev"]["uuas"] = 1.0
     explorer = sp.explore(results).choose(model="alpha, corpus south, trained on north")
     assert f"layer {source}," in repr(explorer)
 
 
-def test_every_picture_of_the_shipped_scores_states_the_rule_and_the_rank():
+def test_every_picture_of_the_shipped_scores_states_the_rule_and_the_rank(paper):
     explorer = sp.explore().choose(model=SHIPPED_MODEL, layer=7, rank=128, split="test")
     cell = explorer.results.cell("distance", model=SHIPPED_MODEL, layer=7, rank=128)
     rule, pane = (
@@ -220,14 +226,13 @@ def test_every_picture_of_the_shipped_scores_states_the_rule_and_the_rank():
     )
     assert rule in pane and "layer 7, rank 128" in pane
     assert f">{100 * cell.values['test']['uuas']:.1f}</b>" in pane
-    paper = sp.load_reproduction("structural-probe")
     for figure in (explorer.figure("layers"), explorer.figure("grid"), paper.figure(1)):
         assert rule in said(figure) and "128" in said(figure)
 
 
 @pytest.mark.parametrize("number", [2, 3, 4, 6, 7, 8, 9])
-def test_the_papers_sentence_figures_say_whose_trees_they_show(number):
-    text = said(sp.load_reproduction("structural-probe").figure(number))
+def test_the_papers_sentence_figures_say_whose_trees_they_show(paper, number):
+    text = said(paper.figure(number))
     assert CREDIT in text and "Gold" not in text
 
 

@@ -7,45 +7,38 @@ __all__ = ['BreakdownPanel']
 
 # %% ../../../nbs/viz/explorer/breakdown_panel.ipynb #4824487d
 from collections.abc import Callable, Iterator, Sequence
-from typing import Any
 
 import ipywidgets as widgets
 import pandas as pd
 
 from ...core.errors import InputError
 from ...corpora.sentences import Sentence
-from syntaxprobe.experiments.breakdowns import (
-    COUNTED_METRICS,
-    group_scores,
-    label_scores,
-    possible_groupings,
-)
+from ...experiments.breakdowns import COUNTED_METRICS, label_scores, possible_groupings
+from ...experiments.exploration import Exploration, ExploredRun, Pick
 from ...results.cells import Cell
 from ..breakdowns import GROUPING_NAMES, table_caption, table_groups, table_subject
-from .controls import row, stretch, with_tooltip
-from .panes import failure_html, note_html
-from .runs import Run
-from .state import Exploration, Pick, Selection
+from .selection import Selection, describe_source
 from ..svg_breakdowns import groups_html
+from ..widgets import failure_html, note_html, row, stretch, with_tooltip
 
 # %% ../../../nbs/viz/explorer/breakdown_panel.ipynb #80de95d6
-def _shown_cells(selection: Selection, pick: Pick) -> Iterator[tuple[Run, list[Cell]]]:
+def _shown_cells(selection: Selection, pick: Pick) -> Iterator[tuple[ExploredRun, list[Cell]]]:
     "For each series of a pick, its run and the cell of each seed."
-    (run, layer, rank), kind = pick, selection.kind
-    yield run, (own := run.seed_cells(kind, layer, rank))
+    run, kind = pick.run, selection.kind
+    yield run, (own := pick.cells(kind))
     place = {name: own[0].labels.get(name) for name in ("probe", "layer", "rank")}
     random = [cell for cell in run.controls if cell.control == "random"]
     yield run, [c for c in random if place == {name: c.labels.get(name) for name in place}]
     for baseline in filter(run.is_scored_like, selection.baselines):
         if "layer" not in baseline.labels:
-            yield baseline, baseline.seed_cells(kind, 0, rank)
+            yield baseline, baseline.seed_cells(kind, 0, pick.rank)
 
 
 class BreakdownPanel:
     "The picked probes' scores by group, beside their baselines."
 
     def __init__(self, exploration: Exploration, redraw: Callable[[], None]) -> None:
-        self._exploration, self._tables = exploration, dict[Any, pd.DataFrame]()
+        self._exploration = exploration
         options = [("Break down by…", ""), *((name, by) for by, name in GROUPING_NAMES.items())]
         self.by = with_tooltip(
             widgets.Dropdown(options=options, layout=stretch(210, 0)), "Breakdown"
@@ -60,7 +53,7 @@ class BreakdownPanel:
         "The picks that can be broken down, and the reasons why the others cannot."
         picks, reasons = [], selection.lacks(selection.kind)
         for pick in dict.fromkeys(p for p in selection.scored if p.trained(selection.kind)):
-            if "corpus" in pick.run.conditions and not self._exploration.own_treebank(pick.run):
+            if "corpus" in pick.run.conditions and not self._exploration.corpus(pick.run).is_own:
                 reasons.append(f"The sentences of {pick} were not found. Give them in `treebank=`.")
             else:
                 picks.append(pick)
@@ -68,7 +61,7 @@ class BreakdownPanel:
             raise InputError(" ".join(reasons))
         return picks, reasons
 
-    def _metric(self, selection: Selection, corpora: list[Sequence[Sentence]]) -> str:
+    def _metric(self, selection: Selection, corpora: Sequence[list[Sentence]]) -> str:
         "The chosen metric if it can be counted by the chosen groups, or else the probe's first."
         counted = COUNTED_METRICS[selection.kind]
         for metric in (selection.metric, counted[0]):
@@ -78,52 +71,39 @@ class BreakdownPanel:
                 return metric
         raise InputError("a breakdown by relation needs a treebank with relation labels")
 
-    def _rows(
-        self, run: Run, seeds: list[Cell], metric: str, corpus: Sequence[Sentence]
-    ) -> pd.DataFrame:
-        if (key := (*seeds, metric, id(corpus))) not in self._tables:
-            self._note.value = note_html(f"Scoring {len(corpus):,} sentences…")
-            encoder = run.load() if "layer" in run.labels else None
-            groupings = possible_groupings(metric, corpus)
-            self._tables[key] = group_scores(seeds, metric, groupings, corpus, encoder)
-        return self._tables[key].query("by == @self.by.value")
-
     def table(self, selection: Selection) -> pd.DataFrame:
         "What `breakdown` gives, for the picks and the chosen grouping."
         if not self.by.value:
             raise InputError("choose what to break the scores down by")
         if selection.kind not in COUNTED_METRICS:
             raise InputError(f"a {selection.kind} probe has no breakdown")
-        exploration, (picks, _) = self._exploration, self._picks(selection)
-        corpora = [exploration.treebank(pick.run).splits[selection.split] for pick in picks]
-        metric, parts = self._metric(selection, corpora), {}
+        exploration, split, (picks, _) = self._exploration, selection.split, self._picks(selection)
+        corpora = [exploration.corpus(pick.run) for pick in picks]
+        metric, parts = self._metric(selection, [corpus.trees(split) for corpus in corpora]), {}
         for pick, corpus in zip(picks, corpora):
-            name, conditions = exploration.corpus_name(pick.run), list(pick.run.conditions)
-            if not exploration.own_treebank(pick.run):
-                conditions.append("trained_on")
+            conditions = [*pick.run.conditions, *["trained_on"] * (not corpus.is_own)]
+            scored = {"corpus": corpus.name, "split": split, "metric": metric}
             for run, seeds in _shown_cells(selection, pick):
                 if seeds and metric in (*seeds[0].values["test"], "orientation"):
-                    scored = {"corpus": name, "split": selection.split, "metric": metric}
-                    rows = self._rows(run, seeds, metric, corpus)
-                    parts[seeds[0]] = label_scores(
-                        rows, seeds[0].columns | scored, conditions, corpus
-                    )
+                    groups = exploration.group_scores(run, seeds, metric, corpus, split)
+                    rows, columns = groups[groups["by"] == self.by.value], seeds[0].columns | scored
+                    parts[seeds[0]] = label_scores(rows, columns, conditions, corpus.trees(split))
         order = sorted(parts, key=lambda cell: cell.is_baseline)
         return pd.concat([parts[cell] for cell in order], ignore_index=True)
 
     def draw(self, selection: Selection) -> None:
         "Draw the breakdown if one is chosen, or say why it cannot be drawn."
         picture = note = ""
-        if self.by.value:
+        if self.by.value and not selection.task:
             try:
+                self._note.value = note_html(f"Scoring the {selection.split} sentences…")
                 table, (picks, reasons) = self.table(selection), self._picks(selection)
                 notes = [f"{table_subject(table)}. {table_caption(table)}", *reasons]
                 picture = groups_html(table_groups(table, self.by.value))
                 picture += "".join(map(note_html, notes))
-                sources = dict.fromkeys(self._exploration.source(pick.run) for pick in picks)
-                note = note_html(
-                    f"The {selection.split} sentences from {' and from '.join(sources)}."
-                )
+                names = (describe_source(p.run, self._exploration.corpus(p.run)) for p in picks)
+                sources = " and from ".join(dict.fromkeys(names))
+                note = note_html(f"The {selection.split} sentences from {sources}.")
             except (Exception, KeyboardInterrupt) as error:
                 picture = failure_html(error)
         self.pane.value, self._note.value = picture, note
