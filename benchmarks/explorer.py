@@ -64,6 +64,9 @@ def main() -> None:
             explorer.choose(search=" ".join(sentence.words), view=view, compare=other)
             case = f"{view}, {len(sentence)} words" + (", side by side" if other else "")
             print(f"{case:36} {compare(explorer, view)}")
+    ranks = explorer.choose(view="arcs")._first.rank_slider
+    moves = [milliseconds(partial(setattr, ranks, "value", rank)) for _, rank in ranks.options]
+    print(f"{'the rank, side by side':36} {summary(moves)}")
     typed = partial(explorer.choose, compare=None, text="The chef who ran to the store was late.")
     print(f"A new sentence, through every layer of the model: {milliseconds(typed):.0f}")
 

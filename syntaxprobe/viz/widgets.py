@@ -18,6 +18,7 @@ from pathlib import Path
 
 import ipywidgets as widgets
 from IPython.core.getipython import get_ipython
+from IPython.display import display
 from matplotlib.figure import Figure
 from PIL import Image
 
@@ -114,6 +115,9 @@ def still_picture(figures: Sequence[Figure], description: str, caption: str) -> 
     return {"text/plain": description, "text/html": page, "image/png": png}
 
 # %% ../../nbs/viz/widgets.ipynb #dfb54333
+_ROW = ".jp-OutputArea-child"  # JupyterLab's element around one output
+
+
 class Viewer(ABC):
     "A widget that shows a still picture wherever it cannot run."
 
@@ -123,6 +127,19 @@ class Viewer(ABC):
     def _still(self) -> dict[str, str]:
         "What `still_picture` gives, for the controls as they stand."
 
-    def _repr_mimebundle_(self, **options: object) -> dict[str, object]:
-        view = {"application/vnd.jupyter.widget-view+json": self._widget.get_view_spec()}
-        return {**(view if hasattr(get_ipython(), "kernel") else {}), **self._still()}
+    def _repr_mimebundle_(self, **options: object) -> dict[str, str]:
+        return self._still()
+
+    def _ipython_display_(self) -> None:
+        if not hasattr(get_ipython(), "kernel"):  # As when a page is built
+            raise NotImplementedError  # IPython goes on to `_repr_mimebundle_`.
+        name = f"syntaxprobe-still-{self._widget.model_id}"
+        hide_still = f"<style>.{name}, {_ROW}:has(> * > .{name}) {{display:none}}</style>"
+        style = widgets.HTML(hide_still, layout={"display": "none"})
+        live = widgets.VBox([style, self._widget]).add_class("syntaxprobe-live")
+        view = {"application/vnd.jupyter.widget-view+json": live.get_view_spec(), "text/plain": ""}
+        display(view, raw=True)
+        dead = f"{_ROW}:has(+ {_ROW} > * > .{name}):not(:has(.syntaxprobe-live))"
+        still, hide_dead = self._still(), f"<style>{dead} {{display:none}}</style>"
+        page = f'<div class="{name}">{hide_dead}{still["text/html"]}</div>'
+        display(still | {"text/html": page}, raw=True)

@@ -169,11 +169,23 @@ def find_explorer(page, code):
     return explorer
 
 
+def overflows(explorer):
+    """Whether any part of it scrolls sideways."""
+    return explorer.evaluate(
+        """explorer => [...explorer.querySelectorAll("div")].some(
+            e => getComputedStyle(e).overflowX == "auto" && e.scrollWidth > e.clientWidth + 8)"""
+    )
+
+
 def test_run_all_then_slide_and_type(page):
-    expect(find_explorer(page, "compare=").locator(".syntaxprobe-headline")).to_have_count(2)
+    compared = find_explorer(page, "compare=")
+    expect(compared.locator(".syntaxprobe-headline")).to_have_count(2)
+    if SCREENSHOTS:
+        photograph(compared, "two-models")
     explorer = find_explorer(page, "sp.explore()")
     scores, sentence = (explorer.locator(f".syntaxprobe-{n}") for n in ("scores", "sentence"))
     expect(scores.locator("svg[role=img]")).to_have_count(3)
+    expect(page.locator('[data-code="sp.explore()"] img')).to_be_hidden()
 
     def arcs(kind):
         return sentence.locator(f"[data-kind={kind}] > title").all_text_contents()
@@ -201,6 +213,16 @@ def test_run_all_then_slide_and_type(page):
     assert drawn == box.input_value().replace(" ", "")
     assert arcs("predicted") and not arcs("gold")
     assert not explorer.locator("script, mjx-container, [role=alert]").count()
+
+    box.fill("The old ferry crossed the wide grey river and " * 5 + "sank.")
+    box.press("Enter")
+    expect(sentence).to_contain_text("ferry")
+    assert not overflows(explorer)
+    if SCREENSHOTS:
+        photograph(explorer, "long-sentence")
+    explorer.locator("input[type=checkbox]").click()
+    expect(explorer.locator(".syntaxprobe-shrunk")).to_have_count(0)
+    assert overflows(explorer)
 
     explorer.locator("[title='Next sentence']").click()
     expect(sentence).to_contain_text("edges correct")
@@ -337,6 +359,11 @@ class Driver:
         box.press("Enter")
         self.check(**changes)
 
+    def type_rank(self, row, rank):
+        (box := self.explorer.locator(".syntaxprobe-rank input").nth(row)).fill(str(rank))
+        box.press("Enter")
+        self.check(**{"compare_" * row + "rank": rank})
+
     def menu(self, option, number=0):
         return self.explorer.locator("select").filter(has_text=option).nth(number)
 
@@ -406,6 +433,8 @@ def test_every_control_shows_the_librarys_numbers(page, home, results):
     )
     drive.select(grouping, "Relation", by="relation")
     move_to(drive, 1, layer=0, rank=2)
+    drive.type_rank(1, 4)
+    explorer.locator("input[type=checkbox]").click()
     if SCREENSHOTS:
         photograph(explorer, "two-treebanks")
     drive.press("Depths", view="depths")
@@ -417,8 +446,11 @@ def test_every_control_shows_the_librarys_numbers(page, home, results):
     plays = explorer.locator(".widget-play button:first-child")  # Each ends at the untrained layer.
     plays.first.click()
     drive.check(layer=2)
+    drive.type_rank(0, 3)
+    if SCREENSHOTS:
+        photograph(explorer, "untrained")
     options = {"probes": ["distance", "depth", "depprobe", "upos"], "punctuation": "ptb"}
-    trained = sp.sweep(ENCODERS["alpha"], screen.TREEBANKS["north"], layers=2, ranks=4, **options)
+    trained = sp.sweep(ENCODERS["alpha"], screen.TREEBANKS["north"], layers=2, ranks=3, **options)
     drive.press("Train this cell", results=results + trained)
     plays.last.click()
     drive.check(compare_layer=2)
@@ -446,3 +478,20 @@ def test_the_menu_of_tasks_shows_each_tasks_numbers(page, task_results):
         )
     unmoved = explorer.evaluate("explorer => explorer.unmoved()")
     assert "Test" in unmoved and not any(">rare<" in control for control in unmoved)
+
+
+def test_a_reopened_notebook_shows_a_still_picture(page, home):
+    page.evaluate("jupyterapp.shell.currentWidget.context.save()")
+    shutil.copy(home / NOTEBOOK.name, home / "reopened.ipynb")  # It gets a kernel of its own.
+    page.evaluate("void jupyterapp.commands.execute('docmanager:open', {path: 'reopened.ipynb'})")
+    page.wait_for_function("jupyterapp.shell.currentWidget.context?.path == 'reopened.ipynb'")
+    try:
+        notebook = page.locator(".jp-NotebookPanel:visible")
+        dead = notebook.get_by_text("model not found").first
+        expect(dead).to_be_attached()
+        expect(dead).to_be_hidden()
+        expect(notebook.locator("img[alt^='<Explorer of']").first).to_be_visible()
+        if SCREENSHOTS:
+            photograph(notebook, "reopened")
+    finally:
+        page.evaluate("jupyterapp.shell.currentWidget.dispose()")

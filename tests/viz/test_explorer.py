@@ -3,6 +3,7 @@
 import base64
 import html
 import json
+import re
 from dataclasses import replace
 from pathlib import Path
 from types import SimpleNamespace
@@ -14,7 +15,7 @@ from matplotlib import rc_context
 import syntaxprobe as sp
 from syntaxprobe.drawing.figures import render
 from syntaxprobe.drawing.svg_arcs import arcs_html
-from syntaxprobe.experiments import exploration, recorded
+from syntaxprobe.experiments import costs, exploration, recorded
 from syntaxprobe.experiments.recorded import find_encoder, find_treebank
 from syntaxprobe.viz import widgets
 from syntaxprobe.viz.explorer import scores_panel
@@ -99,16 +100,23 @@ def test_search_and_sort(results, treebank):
 
 
 def test_training_adds_the_cell_that_a_sweep_would(results, loaded, tiny_bert, treebank, cache):
-    explorer = sp.explore(loaded, treebank=treebank, encoders=tiny_bert).choose(layer=1, rank=2)
+    explorer = sp.explore(loaded, treebank=treebank, encoders=tiny_bert).choose(layer=1, rank=3)
+    assert "rank 3: not trained" in scores(explorer) and explorer._first.rank_slider.value == 3
+    for said in ("2 probes", "downloads nothing", "a minute or less", str(cache / "cells")):
+        assert said in explorer._training.status.value
     explorer._training.button.click()
+    assert "Training is done" in (status := explorer._training.status.value)
+    key = explorer.results.cell("depth", layer=1).key
+    assert str(cache / "cells") in status and (cache / "cells" / f"{key}.safetensors").exists()
     assert explorer._training.progress.value == explorer._training.progress.max == 2
     assert "not trained yet" not in scores(explorer)
-    assert explorer._training.button.layout.visibility == "hidden"
+    assert explorer._training.button.layout.display == "none"
 
     options = {"max_train": 20, "punctuation": "keep", "tags": {"step": 5}}
-    wanted = results + sp.sweep(tiny_bert, treebank, layers=1, ranks=2, **options)
+    wanted = results + sp.sweep(tiny_bert, treebank, layers=1, ranks=3, **options)
     assert explorer.results.table.equals(wanted.table)
     assert len(loaded.cells) == len(results.cells)
+    assert not explorer.choose(layer=2, rank=4)._training.status.value
 
 
 def test_training_beside_an_earlier_release_starts_a_curve_of_its_own(results, encoder, treebank):
@@ -117,12 +125,13 @@ def test_training_beside_an_earlier_release_starts_a_curve_of_its_own(results, e
         for cell in results.cells
     )
     explorer = sp.explore(old, treebank=treebank, encoders=[encoder]).choose(layer=1, rank=2)
+    assert "starts a new curve" in explorer._training.status.value
     explorer._training.button.click()
     [(run, layer, rank)] = explorer._selection.picks
     assert (run.name, layer, rank) == ("tiny-bert, method_version 2", 1, 2)
     assert set(run.cells) == {("distance", 1, 2, 0), ("depth", 1, 2, 0)}
     assert len(explorer.results.cells) == len(old.cells) + 2
-    assert explorer._training.button.layout.visibility == "hidden"
+    assert explorer._training.button.layout.display == "none"
 
 
 def test_scores_without_probes_can_be_trained_again(results, encoder, treebank, tmp_path):
@@ -195,9 +204,11 @@ def test_a_failure_replaces_the_picture(results, monkeypatch):
 
 def test_bad_choices_are_refused(results):
     explorer = sp.explore(results)
-    for name, value in {"layer": 9, "rank": 3, "model": "x", "colour": "red"}.items():
+    for name, value in {"layer": 9, "model": "x", "colour": "red"}.items():
         with pytest.raises(sp.InputError, match=f"must be one of .*; got {value!r}"):
             explorer.choose(**{name: value})
+    with pytest.raises(sp.InputError, match="rank must be at most 32; got 33"):
+        explorer.choose(rank=33)
 
 
 def test_words_and_names_appear_as_typed(treebank):
@@ -230,11 +241,103 @@ def test_every_view_saves(results, tmp_path, monkeypatch):
     assert "alert" in saving.status.value and len(list(tmp_path.iterdir())) == len(views)
 
 
-def test_the_static_form_stands_beside_the_widget(results, monkeypatch):
+def test_saving_writes_what_is_on_screen(loaded, encoder, treebank, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    explorer = sp.explore(loaded, treebank=treebank, encoders=[encoder])
+    explorer._saving.file.value = "mine.svg"
+    explorer._saving.button.click()
+    assert [path.name for path in tmp_path.iterdir()] == ["mine.svg"]
+    explorer.choose(layer=0, view="depths", text="Otters swim.", by="depth")._saving.button.click()
+    saved = {path.stem: path.read_text("utf-8") for path in tmp_path.glob("mine-*.svg")}
+    assert set(saved) == {"mine-scores", "mine-depths", "mine-breakdown"}
+    assert "Otters" in saved["mine-depths"] and all("layer 0" in text for text in saved.values())
+
+
+def test_the_still_picture_is_an_output_of_its_own(results, monkeypatch):
+    outputs = []
+    monkeypatch.setattr(widgets, "display", lambda output, raw: outputs.append(output))
     monkeypatch.setattr(widgets, "get_ipython", lambda: SimpleNamespace(kernel=True))
-    bundle = sp.explore(results)._repr_mimebundle_()
-    assert WIDGET_VIEW in bundle and bundle["image/png"] in bundle["text/html"]
-    assert base64.b64decode(bundle["image/png"]).startswith(b"\x89PNG")
+    sp.explore(results)._ipython_display_()
+    live, still = outputs
+    assert WIDGET_VIEW in live and WIDGET_VIEW not in still
+    assert still["image/png"] in still["text/html"]
+    assert base64.b64decode(still["image/png"]).startswith(b"\x89PNG")
+
+
+def test_saved_results_offer_all_layers_before_the_model_is_loaded(loaded):
+    assert loaded.table["layer"].max() == 2
+    assert "layer 3" in repr(sp.explore(loaded).choose(layer=3))
+
+
+def test_the_best_layer_is_chosen_on_dev_by_the_metric_on_screen(results):
+    def scored(cell):
+        own = cell.labels.get("layer") == 2
+        values = {"dev": {"uuas": 0.2 + own / 2, "dspr": 0.7 - own / 2}}
+        values["test"] = {metric: 1 - value for metric, value in values["dev"].items()}
+        return replace(cell, values=values)
+
+    explorer = sp.explore(sp.Results(map(scored, results.select(probe="distance").cells)))
+    for metric, layer, meaning in [("uuas", 2, "attachment score"), ("dspr", 0, "Spearman")]:
+        explorer.choose(metric=metric, split="test", layer=1)
+        assert explorer._selection.chart("layer").curves[0].best == layer
+        assert scores(explorer).count('class="syntaxprobe-best"') >= 1
+        assert meaning in scores(explorer)
+
+
+@pytest.fixture
+def with_hub_model(results, encoder, monkeypatch):
+    """Results with a second model that is not on this machine, and the models that get loaded."""
+    asked, about = [], {"name": "google-bert/bert-large-cased", "weights": "w", "revision": "r"}
+    monkeypatch.setattr(costs, "try_to_load_from_cache", lambda *_, **__: None)
+    monkeypatch.setattr(
+        exploration, "find_encoder", lambda cell, _: asked.append(cell.labels["model"]) or encoder
+    )
+    remote = sp.Results(
+        replace(
+            cell,
+            key=f"remote-{cell.key}",
+            labels=cell.labels | {"model": about["name"]},
+            record=cell.record | {"encoder": about},
+            encoder=None,
+        )
+        for cell in results.cells
+        if cell.probe
+    )
+    return results + remote, asked
+
+
+@pytest.mark.parametrize("panel", ["sentence", "breakdown"])
+def test_no_download_starts_unannounced(with_hub_model, panel):
+    (results, asked), large = with_hub_model, "google-bert/bert-large-cased"
+    explorer = sp.explore(results).choose(view="arcs", by="depth")
+    assert "<svg" in sentence(explorer) and "<svg" in explorer._breakdown.pane.value
+    explorer._second.model.value = large
+    layer, explorer._second.layer.value = explorer._second.layer.value, 1
+    assert f"It downloads {large} (1.3 GB)." in explorer._training.status.value
+    explorer._second.layer.value = layer
+    for note in (sentence(explorer), explorer._breakdown._note.value):
+        assert f"This downloads {large} (1.3 GB)." in note
+    assert asked == ["tiny-bert"]
+    if panel == "sentence":
+        explorer._sentences.opener.click()
+    else:
+        explorer._breakdown.by.value = "depth"
+    pane = sentence(explorer) if panel == "sentence" else explorer._breakdown.pane.value
+    assert asked == ["tiny-bert", large] and f"{large}, layer {layer}" in pane
+
+
+def test_suggested_sentences_show_their_point():
+    cells = json.loads((ROOT / "nbs/explore/layers.ipynb").read_text("utf-8"))["cells"]
+    prose = " ".join("".join(line for cell in cells for line in cell["source"]).split())
+    dogs, author = re.findall(r"(?<!\*)\*([A-Z][^*]+\.)\*", prose)
+    explorer = sp.explore()
+    for text, edge, layer, is_found in [
+        (dogs, "dogs – bark", 7, True),
+        (dogs, "dogs – bark", 0, False),
+        (author, "author – writes", 7, True),
+    ]:
+        page = sentence(explorer.choose(layer=layer, text=text))
+        assert "<svg" in page and (f"<title>{edge}:" in page) == is_found
 
 
 def test_results_without_intervals_still_draw(results):
@@ -245,8 +348,10 @@ def test_results_without_intervals_still_draw(results):
 def test_a_transferred_probe_cannot_be_trained_alone():
     results = sp.transfer(ENCODERS["alpha"], treebanks().values(), layers=1, ranks=2)
     explorer = sp.explore(results).choose(layer=0)
-    explorer._training.button.click()
     assert "come from `transfer`" in explorer._training.status.value
+    assert explorer._training.button.layout.display == "none"
+    with pytest.raises(sp.InputError, match="come from `transfer`"):
+        explorer._exploration.train(*explorer._exploration.missing(explorer._selection.picks))
 
 
 @pytest.mark.parametrize("name", ["layers", "ranks", "paper"])

@@ -76,7 +76,7 @@ def test_the_explorer_marks_the_mistakes_that_were_scored(few, tasks):
             assert pane(explorer).count('data-kind="wrong"') == wrong > 0
         assert list(explorer._selection.levels) == ["MAJORITY", "PER-WORD"] * (kind != "upos")
     assert explorer._first.model.options == (("spelling", "spelling"),)
-    assert explorer._training.button.layout.visibility == "hidden"
+    assert explorer._training.button.layout.display == "none"
     listed = explorer.choose(probe="numbers")._sentences.controls.listed.options
     dev = tasks["numbers"].load().dev
     found = results.probe("numbers").predict(Spelling().embed(dev, 1))

@@ -38,7 +38,7 @@ class BreakdownPanel:
     "The picked probes' scores by group, beside their baselines."
 
     def __init__(self, exploration: Exploration, redraw: Callable[[], None]) -> None:
-        self._exploration = exploration
+        self._exploration, self._redraw, self._is_asked = exploration, redraw, False
         options = [("Break down by…", ""), *((name, by) for by, name in GROUPING_NAMES.items())]
         self.by = with_tooltip(
             widgets.Dropdown(options=options, layout=stretch(210, 0)), "Breakdown"
@@ -47,7 +47,11 @@ class BreakdownPanel:
         self.by.add_class("syntaxprobe-grouping")
         self.pane.add_class("syntaxprobe-breakdown")
         self.widget = widgets.VBox([row(self.by, self._note), self.pane])
-        self.by.observe(lambda _: redraw(), "value")
+        self.by.observe(lambda _: self._ask(), "value")
+
+    def _ask(self) -> None:
+        self._is_asked = bool(self.by.value)
+        self._redraw()
 
     def _picks(self, selection: Selection) -> tuple[list[Pick], list[str]]:
         "The picks that can be broken down, and the reasons why the others cannot."
@@ -93,7 +97,9 @@ class BreakdownPanel:
 
     def draw(self, selection: Selection) -> None:
         "Draw the breakdown if one is chosen, or say why it cannot be drawn."
-        picture = note = ""
+        is_asked, self._is_asked, picture, note = self._is_asked, False, "", ""
+        if (downloads := selection.downloads([selection.kind])) and not is_asked:
+            self.by.value, note = "", note_html(f"This downloads {downloads}.")
         if self.by.value and not selection.task:
             try:
                 self._note.value = note_html(f"Scoring the {selection.split} sentences…")

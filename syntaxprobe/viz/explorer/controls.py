@@ -10,8 +10,10 @@ from collections.abc import Mapping, Sequence
 
 import ipywidgets as widgets
 import numpy as np
+from traitlets import Bunch
 
 from ...corpora.sentences import HasWords
+from ...drawing.markup import text_width
 from ...drawing.views import visible
 from ...experiments.exploration import ExploredRun, Pick
 from ...metrics.pooling import DEFINITIONS, divide
@@ -27,34 +29,52 @@ class PickControls:
     ) -> None:
         self._is_optional = is_optional
         self._shown: ExploredRun | None = None
+        self._stops, self._is_fitting = set[int](), False
         style = {"description_width": "initial", "handle_color": colour}
-        self.model = with_tooltip(widgets.Dropdown(layout=stretch(210, 0)), "Model")
+        self.model = with_tooltip(widgets.Dropdown(layout={"max_width": "99%"}), "Model")
         self.layer = widgets.IntSlider(description="Layer", style=style, layout=stretch(230, 3))
-        self.rank = widgets.SelectionSlider(
+        self.rank = widgets.BoundedIntText(layout=stretch(68, 0)).add_class("syntaxprobe-rank")
+        self.rank_slider = widgets.SelectionSlider(
             options=[("1", 1)],
+            readout=False,
             description="Rank",
             style=widgets.SliderStyle(**style),
-            layout=stretch(190, 2),
+            layout=stretch(160, 2),
         )
+        self.rank_slider.observe(self._slide, "value")
         self.play = widgets.Play(interval=700, show_repeat=False, layout={"width": "auto"})
         for trait in ("max", "min", "value"):
             widgets.link((self.layer, trait), (self.play, trait))
         self.layer.add_class("syntaxprobe-layer")
         self.inputs = [self.model, self.layer, self.rank]
-        self.widget = row(self.model, self.play, self.layer, self.rank)
+        self.widget = row(self.model, self.play, self.layer, self.rank_slider, self.rank)
         self.offer_runs(runs)
 
     def offer_runs(self, runs: Mapping[str, ExploredRun]) -> None:
         "Change the runs to pick from, keeping the model if it is among them."
         self._runs, names = runs, [(visible(name), name) for name in runs]
         offer(self.model, [("Compare with…", "")] * self._is_optional + names, self.model.value)
+        longest = max(text_width(label) for label, _ in self.model.options)
+        self.model.layout.width = f"{max(210, 14 * longest + 40):.0f}px"
+
+    def _slide(self, change: Bunch) -> None:
+        if not self._is_fitting:
+            self.rank.value = change.new
+
+    def _fit_ranks(self, run: ExploredRun, rank: int) -> None:
+        self.rank.min = 0  # Or the new maximum might be below the old minimum
+        self.rank.max = max(run.width or 0, *run.ranks) if any(run.ranks) else 0
+        self.rank.min, self.rank.value = min(1, self.rank.max), rank
+        self._stops = set(run.ranks)
 
     def pick(self) -> Pick | None:
         "Fit the sliders to the model, and read them. A new run starts at its best layer."
-        for widget in (self.play, self.layer, self.rank):
-            show(widget, self.model.value)
         run = self._runs.get(self.model.value)
         is_new, self._shown = run is not self._shown, run
+        for widget in (self.play, self.layer):
+            show(widget, run)
+        for widget in (self.rank_slider, self.rank):
+            show(widget, run and any(run.ranks))
         if run is None:
             return None
         _, layer, rank = run.first_pick() if is_new else (run, self.layer.value, self.rank.value)
@@ -62,8 +82,12 @@ class PickControls:
             self.layer.min = 0  # Or the new maximum might be below the old minimum
             self.layer.max, self.layer.min = run.layers[-1], run.layers[0]
         self.layer.value = layer
-        offer(self.rank, [(str(own), own) for own in run.ranks], rank)
-        show(self.rank, any(run.ranks))
+        if is_new:
+            self._fit_ranks(run, rank)
+        self._stops.add(rank)
+        self._is_fitting = True  # New options move the slider, which must not move the box.
+        offer(self.rank_slider, [(str(stop), stop) for stop in sorted(self._stops)], rank)
+        self._is_fitting = False
         return Pick(run, self.layer.value, self.rank.value)
 
     def move_to(self, pick: Pick) -> None:
@@ -91,10 +115,12 @@ class SentenceControls:
         self.next = button("", "chevron-right", tooltip="Next sentence")
         self.previous.on_click(lambda _: self._step(-1))
         self.next.on_click(lambda _: self._step(1))
+        self.full_size = widgets.Checkbox(description="Full size", indent=False)
+        self.full_size.layout.width = "auto"
         self.inputs = [self.view, self.typed, self.search, self.order, self.listed]
         self.widget = widgets.VBox(
             [
-                row(self.view, self.typed),
+                row(self.view, self.typed, self.full_size),
                 row(self.previous, self.next, self.listed, self.search, self.order),
             ]
         )

@@ -79,6 +79,11 @@ class Selection:
         cells = [cell for run in runs for cell in (*run.cells.values(), *run.controls)]
         return scores_caption(cells, metrics)
 
+    def downloads(self, kinds: Iterable[str]) -> str:
+        "The models that must be downloaded to use the picks' probes of some kinds."
+        needed = (pick.run for kind in kinds for pick in self.picks if pick.trained(kind))
+        return " and ".join(dict.fromkeys(filter(None, (run.download for run in needed))))
+
     def lacks(self, kind: str) -> list[str]:
         "For each pick that has no probe of a kind, a sentence that says which ranks have one."
         messages = {}
@@ -132,16 +137,19 @@ class Selection:
                 at, current = (rank, layer) if along == "layer" else (layer, rank)
                 scores, mark = self.scores(run, control), current if control == "none" else None
                 line = curve(run.name, scores, along, at, mark, control)
+                if (along, control) == ("layer", "none"):
+                    line = line._replace(best=run.best_layer(self.kind, rank, self.metric))
                 if line.x or control == "none":
                     curves.append(line._replace(run=str(number)))
         return Chart(along, self.metric, curves, self.levels)
 
     def grids(self) -> Iterator[Grid]:
         "A heat map for each pick, if the probe has a rank."
-        for run, layer, rank in self.picks if has_rank(self.kind) else ():
+        for pick in self.picks if has_rank(self.kind) else ():
+            run, layer, rank = pick
             own = self._levels(filter(run.is_scored_like, self.baselines))
             levels = {name: level.mean for name, level in own.items()}
-            axes, scores = (run.layers, run.ranks), self.scores(run)
+            axes, scores = (run.layers, pick.ranks), self.scores(run)
             yield Grid(run.name, self.metric, *axes, scores, self.ends, levels, (layer, rank))
 
 # %% ../../../nbs/viz/explorer/selection.ipynb #cace8353

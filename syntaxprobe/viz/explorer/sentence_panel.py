@@ -6,11 +6,12 @@
 __all__ = ['SentenceView', 'offered_views', 'SentencePanel']
 
 # %% ../../../nbs/viz/explorer/sentence_panel.ipynb #45a1f38d
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Sequence
 from typing import Literal
 
 import ipywidgets as widgets
 from matplotlib.figure import Figure
+from traitlets import Bunch
 
 from ...core.errors import InputError
 from ...core.files import Array
@@ -110,7 +111,7 @@ class SentencePanel:
         first_kind = next(iter(exploration.kinds))
         self.is_open = all(run.is_loaded for run in exploration.runs(first_kind).values())
         self.is_drawn = self._is_drawing = False
-        self._shut = note_html("This loads the model, and downloads it the first time.")
+        self._is_asked, self._failure = False, ""
         self._listed_from: Hashable = None  # The split, the search and the order of the list
         self._followed: dict[Hashable, int] = {}  # The user's own choice, under its split
         self._split: Hashable = None
@@ -119,10 +120,11 @@ class SentencePanel:
         self.controls = SentenceControls()
         self.follow(first_kind)
         self.pane = widgets.HTML(layout={"min_width": "0", "flex": "1 1 0"})
-        self.pane.add_class("syntaxprobe-sentence")
+        self.pane.add_class("syntaxprobe-sentence").add_class("syntaxprobe-shrunk")
         self.opener = button("Show the sentence", "sitemap", button_style="primary")
         self.widget = widgets.VBox([self.controls.widget, row(self.opener, self.pane)])
         self.opener.on_click(self._open)
+        self.controls.full_size.observe(self._resize, "value")
         for control in self.controls.inputs:
             control.observe(lambda change: self._open(change.owner), "value")
 
@@ -132,8 +134,15 @@ class SentencePanel:
         if used in (self.controls.listed, self.controls.search, self.controls.order):
             self.controls.typed.value = ""
             self._followed = {self._split: used.value} if used is self.controls.listed else {}
-        self.is_open = True
+        self.ask()
         self._redraw()
+
+    def ask(self) -> None:
+        "Open at the next drawing, even if that takes a download."
+        self.is_open, self._is_asked, self._failure = True, True, ""
+
+    def _resize(self, change: Bunch) -> None:
+        (self.pane.remove_class if change.new else self.pane.add_class)("syntaxprobe-shrunk")
 
     def follow(self, kind: str) -> None:
         "Turn to the first view of a kind of probe, without opening."
@@ -200,15 +209,15 @@ class SentencePanel:
         caveat = " The probe was trained on target words alone, but labels every word."
         return f"{which}, which has no gold labels to compare with.{caveat * is_sparse}"
 
-    def _load_models(self, selection: Selection) -> None:
-        kinds = *_DRAWN_BY[self.controls.view.value], selection.kind
+    def _load_models(self, selection: Selection, kinds: Sequence[str]) -> None:
         for pick in selection.picks:
             if not pick.run.is_loaded and any(map(pick.trained, kinds)):
-                self.pane.value = note_html(f"Loading {pick.run.labels['model']}…")
+                model = pick.run.download or pick.run.labels["model"]
+                self.pane.value = note_html(f"Loading {model}…")
                 try:
                     pick.run.load()
                 except (Exception, KeyboardInterrupt) as error:
-                    self.is_open, self._shut = False, failure_html(error)
+                    self.is_open, self._failure = False, failure_html(error)
                     return
 
     def draw(self, selection: Selection) -> None:
@@ -216,12 +225,16 @@ class SentencePanel:
         view = self.controls.view.value
         self.is_drawn, self._is_drawing = False, True
         try:
+            kinds = _able_kinds(selection, view)[0], selection.kind
+            if (downloads := selection.downloads(kinds)) and not self._is_asked:
+                self.is_open = False
             show(self.opener, not self.is_open)
             if self.is_open:
-                self._load_models(selection)
+                self._load_models(selection, kinds)
             self._list(selection)
             if not self.is_open:
-                self.pane.value = self._shut
+                cost = f"This downloads {downloads}." if downloads else "This loads the model."
+                self.pane.value = self._failure + note_html(cost)
                 return
             shown = self._chosen(selection)
             readings = shown.readings(selection, view)
@@ -233,7 +246,7 @@ class SentencePanel:
         except (Exception, KeyboardInterrupt) as error:
             self.pane.value = failure_html(error)
         finally:
-            self._is_drawing = False
+            self._is_drawing = self._is_asked = False
             show(self.opener, not self.is_open)
 
     def figure(self, selection: Selection, view: str) -> Figure:

@@ -10,8 +10,45 @@ from collections.abc import Callable
 
 import ipywidgets as widgets
 
-from ...experiments.exploration import Exploration, Pick
+from ...core.cache import cells_folder
+from ...core.errors import InputError
+from ...core.files import cache_folder
+from ...experiments.costs import processor_speed, rough_duration
+from syntaxprobe.experiments.exploration import (
+    Exploration,
+    MissingCell,
+    Pick,
+    check_trainable,
+    training_operations,
+)
 from ..widgets import button, failure_html, note_html, row, show, stretch
+
+# %% ../../../nbs/viz/explorer/training_panel.ipynb #0da9753e
+def _where_kept() -> str:
+    return (
+        "New probes join this explorer's `results`, which you can `save`. "
+        f"A copy stays in the cache, in {cells_folder(cache_folder())}."
+    )
+
+
+def _announcement(missing: list[MissingCell], speed: float) -> str:
+    runs = dict.fromkeys(cell.pick.run for cell in missing)
+    for run in runs:
+        check_trainable(run)
+    models = dict.fromkeys(run.download for run in runs if run.download)
+    corpora = dict.fromkeys(run.labels["corpus"] for run in runs if run.corpus is None)
+    duration = rough_duration(training_operations(missing), speed)
+    sentences = [
+        f"This trains {len(missing)} probe{'s' * (len(missing) > 1)}.",
+        f"It downloads {' and '.join(models)}." * bool(models),
+        f"It needs {' and '.join(corpora)}, and downloads that if it can." * bool(corpora),
+        "It downloads nothing." * (not models and not corpora),
+        f"It takes {duration} on this processor; a GPU or cached vectors shorten that.",
+        "An earlier release trained these results, so it starts a new curve."
+        * any(run.is_outdated for run in runs),
+        _where_kept(),
+    ]
+    return " ".join(filter(None, sentences))
 
 # %% ../../../nbs/viz/explorer/training_panel.ipynb #4eaa3496
 class TrainingPanel:
@@ -23,22 +60,30 @@ class TrainingPanel:
         self.button.on_click(lambda _: self._train())
         self.progress, self.status = widgets.IntProgress(), widgets.HTML(layout=stretch(300))
         self._log = widgets.Output()  # For the bars of extraction and fitting
-        self.widget = widgets.VBox([row(self.progress, self.status), self._log])
-        show(self.widget, False)
+        self.widget = widgets.VBox([row(self.button, self.progress, self.status), self._log])
+        self._speed = processor_speed()  # Measured here, where no slider waits for it
+        self._outcome = ""  # Of the last training, which is shown until the picks change
+        show(self.progress, False)
 
     def draw(self, picks: list[Pick]) -> None:
-        "Show the button if a probe is missing."
-        self._picks = picks
-        # Hidden, it keeps its place, so that nothing jumps under a moving slider.
-        self.button.layout.visibility = None if self._exploration.missing(picks) else "hidden"
+        "Offer to train the missing probes, if there are any."
+        if picks != self._picks:
+            self._outcome = ""
+        self._picks, missing = picks, self._exploration.missing(picks)
+        try:
+            offer = note_html(_announcement(missing, self._speed)) if missing else ""
+        except InputError as error:
+            offer, missing = note_html(f"This cell cannot be trained here: {error}."), []
+        self.status.value = self._outcome + offer
+        show(self.button, missing)
+        show(self.widget, self.status.value)
 
     def _train(self) -> None:
         missing = self._exploration.missing(self._picks)
         # For each pick, some cells by which its run can be found afterwards
         cells = {pick: list(pick.run.cells.values()) for pick in self._picks}
         self.progress.value, self.progress.max, self.button.disabled = 0, len(missing), True
-        for widget in (self.widget, self.progress):
-            show(widget, True)
+        show(self.progress, True)
         with self._log:
             try:
                 for cell in missing:
@@ -46,12 +91,12 @@ class TrainingPanel:
                     self.status.value = note_html(f"Training a {cell.kind} probe for {subject}…")
                     cells[cell.pick] = [self._exploration.train(cell)]
                     self.progress.value += 1
-                self.status.value = ""
+                self._outcome = note_html(f"Training is done. {_where_kept()}")
             except KeyboardInterrupt:
-                self.status.value = note_html("Training was stopped. Finished probes are kept.")
+                self._outcome = note_html("Training was stopped. Finished probes are kept.")
             except Exception as error:
-                self.status.value = failure_html(error)
+                self._outcome = failure_html(error)
         self._log.outputs, self.button.disabled = (), False
         show(self.progress, False)
-        show(self.widget, self.status.value)
-        self._follow([p._replace(run=self._exploration.run_of(cells[p])) for p in self._picks])
+        self._picks = [p._replace(run=self._exploration.run_of(cells[p])) for p in self._picks]
+        self._follow(self._picks)

@@ -9,13 +9,14 @@ __all__ = ['FigureView', 'Choices', 'Explorer', 'explore']
 import os
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
+from pathlib import Path
 from typing import Literal, Self, TypedDict, Unpack, get_args
 
 import ipywidgets as widgets
 from matplotlib.figure import Figure
 from traitlets import Bunch
 
-from ...core.errors import InputError, check_choice
+from ...core.errors import InputError, check_choice, check_integer
 from ...core.files import PathLike
 from ...encoders.protocol import EncoderLike
 from ...experiments.breakdowns import Treebanks, given_treebanks
@@ -28,7 +29,7 @@ from ..breakdowns import plot_breakdown
 from ..charts import probe_names
 from .breakdown_panel import BreakdownPanel
 from .controls import PickControls
-from .scores_panel import ScoreView, scores_figure, scores_html
+from .scores_panel import ScoreView, explanation, scores_figure, scores_html
 from .selection import Selection
 from .sentence_panel import SentencePanel, SentenceView, offered_views
 from .training_panel import TrainingPanel
@@ -55,6 +56,9 @@ _STYLE = """<style>
 .syntaxprobe-explorer .widget-toggle-button.mod-active {
   background:#1f83c433; box-shadow:inset 0 -2px #1f83c4}
 .syntaxprobe-explorer .widget-play button:has(.fa-stop) {display:none}
+.syntaxprobe-explorer .syntaxprobe-shrunk svg {min-width:0 !important}
+.syntaxprobe-explorer .syntaxprobe-scores span:has(> svg) {
+  white-space:normal !important; overflow-wrap:anywhere}
 .syntaxprobe-explorer .syntaxprobe-ruled {
   border-top:1px solid #8884; padding-top:8px; margin-top:8px}
 </style>"""
@@ -85,6 +89,7 @@ def _probe_control(exploration: Exploration) -> widgets.Widget:
 # %% ../../../nbs/viz/explorer/widget.ipynb #6be56dad
 FigureView = Literal[ScoreView, "breakdown", SentenceView]
 _SAVED_VIEWS = {
+    "On screen": "screen",
     "All scores": "scores",
     "Layer curve": "layers",
     "Rank curve": "ranks",
@@ -96,14 +101,19 @@ _SAVED_VIEWS = {
 class _SavingRow:
     "A view, a file's name, and the button that writes the one to the other."
 
-    def __init__(self, exploration: Exploration, draw: Callable[[FigureView], Figure]) -> None:
-        self._draw, kinds = draw, exploration.kinds
+    def __init__(
+        self,
+        exploration: Exploration,
+        draw: Callable[[FigureView], Figure],
+        on_screen: Callable[[], list[FigureView]],
+    ) -> None:
+        self._draw, self._on_screen, kinds = draw, on_screen, exploration.kinds
         of_sentences = (view for kind in kinds for view in offered_views(exploration, kind))
         views = _SAVED_VIEWS | {view.capitalize(): view for view in of_sentences}
         if all(map(exploration.task_of, kinds)):
-            views = {name: view for name, view in views.items() if view in ("scores", "labels")}
+            views = {name: v for name, v in views.items() if v in ("screen", "scores", "labels")}
         self.view = widgets.Dropdown(options=list(views.items()), layout=stretch(130, 0))
-        self.file = widgets.Text("scores.pdf", layout=stretch(170, 0))
+        self.file = widgets.Text("screen.pdf", layout=stretch(170, 0))
         self.button, self.status = button("Save figure", "download"), widgets.HTML()
         self.view.observe(self._name_file, "value")
         self.button.on_click(lambda _: self._save())
@@ -117,8 +127,12 @@ class _SavingRow:
     def _save(self) -> None:
         self.status.value = note_html("Saving…")
         try:
-            path = save_new(self._draw(self.view.value), self.file.value)
-            self.status.value = note_html(f"Saved as {path}.")
+            views = self._on_screen() if self.view.value == "screen" else [self.view.value]
+            name, paths = Path(self.file.value.strip()), []
+            for view in views:
+                own = name.with_stem(f"{name.stem}-{view}") if len(views) > 1 else name
+                paths.append(str(save_new(self._draw(view), str(own))))
+            self.status.value = note_html(f"Saved as {' and '.join(paths)}.")
         except Exception as error:
             self.status.value = failure_html(error)
 
@@ -145,6 +159,9 @@ class Choices(TypedDict, total=False):
 def _set(control: widgets.Widget, name: str, value: object) -> None:
     if isinstance(control, widgets.Text):
         control.value = str(value)
+        return
+    if isinstance(control, widgets.BoundedIntText):
+        control.value = check_integer(name, value, control.min, control.max)
         return
     if isinstance(control, widgets.IntSlider):
         allowed = list(range(control.min, control.max + 1))
@@ -176,7 +193,7 @@ class Explorer(Viewer):
         self._sentences = SentencePanel(exploration, self._redraw)
         self._breakdown = BreakdownPanel(exploration, self._redraw)
         self._breakdown_box = _section(self._breakdown.widget)
-        self._saving = _SavingRow(exploration, self.figure)
+        self._saving = _SavingRow(exploration, self.figure, self._on_screen)
         choices = self._probe, self._metric, self._split
         self._second.widget.layout.flex = "1 1 auto"
         # A menu leads, where the changing buttons of the metrics do not move it.
@@ -184,9 +201,9 @@ class Explorer(Viewer):
         self._first.widget.children = (*choices[:leading], *self._first.widget.children)
         self._widget = _frame(
             self._first.widget,
-            row(self._second.widget, row(*choices[leading:], self._training.button)),
-            self._training.widget,
+            row(self._second.widget, row(*choices[leading:])),
             self._scores,
+            self._training.widget,  # It comes and goes, so it stands below what the sliders move.
             _section(self._sentences.widget),
             self._breakdown_box,
             _section(self._saving.widget),
@@ -210,7 +227,7 @@ class Explorer(Viewer):
             Any of the following. A control that is not named stays as it is.
 
             - `probe`: a kind of probe, such as "distance", or the name of a task.
-            - `model`, `layer` and `rank`: the cell to show.
+            - `model`, `layer` and `rank`: the cell to show. The rank need not have been trained.
             - `compare`, `compare_layer` and `compare_rank`: a second cell to show beside it.
               `compare=None` takes it away.
             - `metric`: such as "uuas". The probe changes to one that has this metric.
@@ -221,7 +238,7 @@ class Explorer(Viewer):
               come in the order of the "corpus" or "worst" first.
             - `by`: what to break the scores down by, as in `breakdown`.
 
-            `view`, `text`, `search`, `order` and `by` load the model.
+            `view`, `text`, `search`, `order` and `by` load the model, and download it if they must.
 
         Returns
         -------
@@ -248,7 +265,8 @@ class Explorer(Viewer):
                     _set(controls[name], name, asked[name])
                     self._read()  # What later controls offer depends on this one.
         finally:
-            self._sentences.is_open |= bool({"view", "text", "search", "order"} & set(asked))
+            if {"view", "text", "search", "order"} & set(asked):
+                self._sentences.ask()
             self._redraw()
         return self
 
@@ -290,6 +308,7 @@ class Explorer(Viewer):
         picks = [pick for pick in (self._first.pick(), self._second.pick()) if pick]
         metrics = [(METRIC_NAMES[metric], metric) for metric in self._exploration.kinds[kind]]
         offer(self._metric, metrics, self._metric.value)
+        self._metric.tooltips = [explanation(metric) for _, metric in metrics]
         return Selection(self._exploration, picks, kind, self._metric.value, self._split.value)
 
     def _redraw(self) -> None:
@@ -324,12 +343,16 @@ class Explorer(Viewer):
         picks = " against ".join(map(str, self._selection.picks))
         return f"<Explorer of {picks}, on {self._selection.corpus}>"
 
-    def _still(self) -> dict[str, str]:
-        figures = [self.figure()]
+    def _on_screen(self) -> list[FigureView]:
+        views: list[FigureView] = ["scores"]
         if self._sentences.is_drawn:
-            figures.append(self.figure(self._sentences.controls.view.value))
+            views.append(self._sentences.controls.view.value)
         if "<svg" in self._breakdown.pane.value:
-            figures.append(self.figure("breakdown"))
+            views.append("breakdown")
+        return views
+
+    def _still(self) -> dict[str, str]:
+        figures = [self.figure(view) for view in self._on_screen()]
         caption = "A still picture of the explorer. Run this notebook to move its sliders."
         still = still_picture(figures, repr(self), caption)
         if 'role="alert"' in self._sentences.pane.value:
