@@ -18,16 +18,16 @@ from ..core.errors import InputError
 from ..core.files import PathLike
 from ..core.progress import announce
 from ..corpora.sentences import HasWords, Sentence
-from ..corpora.splits import Splits
-from ..corpora.treebanks import Treebank, load_treebank
+from ..corpora.splits import Splits, Treebank
+from ..corpora.treebanks import load_treebank
 from ..encoders.cache import CachedEncoder
 from ..encoders.identity import EncoderIdentity
 from ..encoders.protocol import Encoder, EncoderLike
+from ..encoders.records import METHOD
 from .breakdowns import group_scores, own_treebank, possible_groupings
 from .costs import extraction_operations, fitting_operations, model_download
 from .probe_tasks import ProbeTask
 from .recorded import find_encoder, find_task_corpus, recorded_task
-from .scorings import METHOD
 from .sweeps import sweep
 from ..metrics.formatting import METRIC_NAMES
 from ..metrics.structural import SentenceScores

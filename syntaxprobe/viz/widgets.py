@@ -24,7 +24,7 @@ from PIL import Image
 
 from ..core.errors import InputError, check_choice
 from ..drawing.figures import render, save_figure
-from ..drawing.markup import RED
+from ..drawing.svg import RED
 from ..drawing.views import visible
 
 # %% ../../nbs/viz/widgets.ipynb #7d77ab2c

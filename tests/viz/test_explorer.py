@@ -204,9 +204,9 @@ def test_a_failure_replaces_the_picture(results, monkeypatch):
 
 def test_bad_choices_are_refused(results):
     explorer = sp.explore(results)
-    for name, value in {"layer": 9, "model": "x", "colour": "red"}.items():
-        with pytest.raises(sp.InputError, match=f"must be one of .*; got {value!r}"):
-            explorer.choose(**{name: value})
+    for choice, culprit in [({"layer": 9}, 9), ({"model": "x"}, "x"), ({"hue": "red"}, "hue")]:
+        with pytest.raises(sp.InputError, match=f"must be one of .*; got {culprit!r}"):
+            explorer.choose(**choice)
     with pytest.raises(sp.InputError, match="rank must be at most 32; got 33"):
         explorer.choose(rank=33)
 

@@ -10,15 +10,16 @@ from collections.abc import Callable, Iterator, Sequence
 
 import ipywidgets as widgets
 import pandas as pd
+from matplotlib.figure import Figure
 
 from ...core.errors import InputError
 from ...corpora.sentences import Sentence
 from ...experiments.breakdowns import COUNTED_METRICS, label_scores, possible_groupings
 from ...experiments.exploration import Exploration, ExploredRun, Pick
 from ...results.cells import Cell
-from ..breakdowns import GROUPING_NAMES, table_caption, table_groups, table_subject
+from ..charts import GROUPING_NAMES, table_caption, table_groups, table_subject
 from .selection import Selection, describe_source
-from ..svg_breakdowns import groups_html
+from ..svg_charts import groups_html
 from ..widgets import failure_html, note_html, row, stretch, with_tooltip
 
 # %% ../../../nbs/viz/explorer/breakdown_panel.ipynb #80de95d6
@@ -94,6 +95,12 @@ class BreakdownPanel:
                     parts[seeds[0]] = label_scores(rows, columns, conditions, corpus.trees(split))
         order = sorted(parts, key=lambda cell: cell.is_baseline)
         return pd.concat([parts[cell] for cell in order], ignore_index=True)
+
+    def figure(self, selection: Selection) -> Figure:
+        "The breakdown, to save."
+        from syntaxprobe.viz.breakdowns import plot_breakdown  # It imports seaborn.
+
+        return plot_breakdown(self.table(selection))
 
     def draw(self, selection: Selection) -> None:
         "Draw the breakdown if one is chosen, or say why it cannot be drawn."

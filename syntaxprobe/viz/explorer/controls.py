@@ -13,7 +13,7 @@ import numpy as np
 from traitlets import Bunch
 
 from ...corpora.sentences import HasWords
-from ...drawing.markup import text_width
+from ...drawing.svg import text_width
 from ...drawing.views import visible
 from ...experiments.exploration import ExploredRun, Pick
 from ...metrics.pooling import DEFINITIONS, divide

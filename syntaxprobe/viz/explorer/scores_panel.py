@@ -14,15 +14,13 @@ from typing import Literal
 from matplotlib.figure import Figure
 
 from ...core.errors import InputError
-from ...drawing.figures import as_typed, new_figure
+from ...drawing.figures import finish_figure, new_figure
 from ...drawing.views import visible
 from ...experiments.exploration import Pick, has_rank
 from ...metrics.formatting import METRIC_NAMES
-from ..charts import Score, band_note, format_score_band
-from ..curves import add_legend, add_title, draw_chart
 from .selection import Selection, run_scores
-from ..grids import draw_grid
-from ..svg_charts import CURVE_COLOURS, chart_svg, grid_svg, legend_html
+from ..scores import Score, band_note, format_score_band
+from ..svg_charts import CURVE_COLOURS, curves_svg, grid_svg, legend_html
 from ..widgets import block_html, note_html
 
 # %% ../../../nbs/viz/explorer/scores_panel.ipynb #33879b56
@@ -96,17 +94,14 @@ def scores_html(selection: Selection) -> str:
     picks, has_ranks, drawings = selection.scored, has_rank(selection.kind), []
     # One row, so that the sentence stays in sight of the slider
     width = 1040 // (2 + len(picks)) if has_ranks else 700
-    for along, across, points in [
-        ("layer", "rank", {layer for pick in picks for layer in pick.run.layers}),
-        ("rank", "layer", {rank for pick in picks for rank in pick.ranks}),
-    ][: 2 if has_ranks else 1]:
+    for chart in (charts := selection.charts()):
+        across = "rank" if chart.along == "layer" else "layer"
         places = " and ".join(dict.fromkeys(str(getattr(pick, across)) for pick in picks))
-        chart, note = selection.chart(along), f"{across} {places}" * has_ranks
-        drawings.append(chart_svg(chart, sorted(points), selection.ends, note, width))
+        drawings.append(curves_svg(chart, f"{across} {places}" * has_ranks, width))
     drawings += (grid_svg(grid, width) for grid in selection.grids())
     layout = f"grid-template-columns:repeat(auto-fit,minmax({0.8 * width:.0f}px,1fr))"
     metrics = [selection.metric, *(m for pick in picks for m in _pick_scores(pick, selection))]
-    legend = legend_html(selection.chart("layer"))
+    legend = legend_html(charts[0])
     legend += f'<span style="opacity:.75">{html.escape(selection.caption(metrics))}</span>'
     return block_html(
         "".join(_headline(*pair, selection) for pair in zip(picks, CURVE_COLOURS))
@@ -121,10 +116,16 @@ ScoreView = Literal["scores", "layers", "ranks", "grid"]  # The first is the oth
 
 def scores_figure(selection: Selection, view: str) -> Figure:
     "The figure of a `ScoreView`."
+    # These import seaborn, which the screen does not wait for.
+    from syntaxprobe.viz.curves import draw_chart
+    from syntaxprobe.viz.heat_maps import draw_grid
+
     if view in ("ranks", "grid") and not has_rank(selection.kind):
         raise InputError(f"a {selection.kind} probe has no rank")
-    alongs = ("layer", "rank") if has_rank(selection.kind) else ("layer",)
-    charts = [selection.chart(along) for along in alongs if view in ("scores", f"{along}s")]
+    charts = [chart for chart in selection.charts() if view in ("scores", f"{chart.along}s")]
+    if view == "scores":  # The panels share one legend, so a curve is named by its pick.
+        for chart, (number, pick) in product(charts, enumerate(selection.scored)):
+            chart.curves[number] = chart.curves[number]._replace(label=str(pick))
     grids = list(selection.grids()) if view in ("scores", "grid") else []
     panels = len(charts) + len(grids)
     rows, columns = (2, 2) if panels == 4 else (1, panels)
@@ -132,14 +133,11 @@ def scores_figure(selection: Selection, view: str) -> Figure:
     places = (figure.add_subplot(rows, columns, place + 1) for place in range(panels))
     for chart, axes in zip(charts, places):
         draw_chart(axes, chart, charts)
-        if view == "scores":  # The panels share one legend, so a curve is named by its pick.
-            axes.set_ylim(*selection.ends)
-            for line, pick in zip(axes.lines[len(chart.drawn_levels) :], selection.scored):
-                line.set_label(as_typed(pick))
     for grid, axes in zip(grids, places):
         draw_grid(axes, grid)
     task = selection.picks[0].run.template.record.get("task")
     subject = f"{task['title']} on {selection.corpus}" if task else selection.corpus
-    add_title(figure, subject, band_note([s for chart in charts for s in chart.scores]))
-    add_legend(figure, selection.caption([selection.metric]))
+    note = band_note([score for chart in charts for score in chart.scores])
+    title = f"{subject}, with {note}" if note else subject
+    finish_figure(figure, title, selection.caption([selection.metric]))
     return figure

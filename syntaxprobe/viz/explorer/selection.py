@@ -19,19 +19,15 @@ from syntaxprobe.experiments.exploration import (
     Pick,
     has_rank,
 )
-from syntaxprobe.viz.charts import (
+from ..charts import Chart, Grid, curve, level_name, score_limits
+from syntaxprobe.viz.scores import (
     CONTROL_NAMES,
-    Chart,
     Score,
     Scores,
-    curve,
-    level_name,
     mean_scores,
-    on_scale,
     scores_caption,
     shown_metric,
 )
-from ..grids import Grid
 
 # %% ../../../nbs/viz/explorer/selection.ipynb #4a2aace3
 _known = WeakKeyDictionary[ExploredRun, dict[tuple[str, str, str, bool], Scores]]()
@@ -123,11 +119,7 @@ class Selection:
     def ends(self) -> tuple[float, float]:
         "A range that holds every score of the picked runs, so that no slider changes it."
         shown = [self.scores(p.run, c) for p in self.picks for c in ("none", *CONTROL_NAMES)]
-        scores = [score for own in shown for score in own.values()]
-        scores += on_scale(self.levels, scores).values()
-        values = [end for score in scores for end in (score.low, score.high)] or [0, 1]
-        margin = 0.07 * (max(values) - min(values)) or 0.5
-        return min(values) - margin, max(values) + margin
+        return score_limits((score for own in shown for score in own.values()), self.levels)
 
     def chart(self, along: str) -> Chart:
         "The curves through the picks, along `layer` or `rank`; then those of their controls."
@@ -141,7 +133,13 @@ class Selection:
                     line = line._replace(best=run.best_layer(self.kind, rank, self.metric))
                 if line.x or control == "none":
                     curves.append(line._replace(run=str(number)))
-        return Chart(along, self.metric, curves, self.levels)
+        places = (pick.run.layers if along == "layer" else pick.ranks for pick in self.picks)
+        points = sorted({point for own in places for point in own})
+        return Chart(along, self.metric, curves, self.levels, points, self.ends)
+
+    def charts(self) -> list[Chart]:
+        "The chart by layer, and that by rank if the probe has one."
+        return [self.chart(along) for along in ("layer", "rank")[: 1 + has_rank(self.kind)]]
 
     def grids(self) -> Iterator[Grid]:
         "A heat map for each pick, if the probe has a rank."

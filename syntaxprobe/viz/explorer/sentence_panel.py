@@ -16,16 +16,16 @@ from traitlets import Bunch
 from ...core.errors import InputError
 from ...core.files import Array
 from ...corpora.raw_text import from_text
+from ...drawing.arcs import arcs_figure
+from ...drawing.depths import depths_html, plot_depths
+from ...drawing.distances import distances_html, plot_distances
+from ...drawing.labels import labels_html, plot_labels
 from ...drawing.svg_arcs import views_html
 from ...encoders.cache import CachedEncoder, StreamEncoder
+from ...experiments.examples import Example, Reading, predictions
 from ...experiments.exploration import Exploration, ExploredRun, Pick
-from ..arcs import arcs_figure
-from ..examples import Example, Reading, predictions
 from .controls import SentenceControls, criterion, list_sentences
 from .selection import Selection, describe_source
-from ..labels import labels_html, plot_labels
-from ..svg_values import depths_html, distances_html
-from ..values import plot_depths, plot_distances
 from ..widgets import button, failure_html, note_html, offer, row, show
 
 # %% ../../../nbs/viz/explorer/sentence_panel.ipynb #93a7efc1

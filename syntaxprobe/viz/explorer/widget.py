@@ -25,14 +25,13 @@ from ...experiments.probe_tasks import ProbeTask, choose_tasks
 from ...metrics.formatting import METRIC_NAMES
 from ...results.results import Results, load_results
 from ...results.shipped import SHIPPED_FOLDER
-from ..breakdowns import plot_breakdown
-from ..charts import probe_names
 from .breakdown_panel import BreakdownPanel
 from .controls import PickControls
 from .scores_panel import ScoreView, explanation, scores_figure, scores_html
 from .selection import Selection
 from .sentence_panel import SentencePanel, SentenceView, offered_views
 from .training_panel import TrainingPanel
+from ..scores import probe_names
 from ..svg_charts import CURVE_COLOURS
 from syntaxprobe.viz.widgets import (
     Viewer,
@@ -287,7 +286,7 @@ class Explorer(Viewer):
         """
         check_choice("view", view, get_args(FigureView))
         if view == "breakdown":
-            return plot_breakdown(self._breakdown.table(self._selection))
+            return self._breakdown.figure(self._selection)
         if view in get_args(ScoreView):
             return scores_figure(self._selection, view)
         return self._sentences.figure(self._selection, view)
