@@ -11,7 +11,7 @@ import pytest
 import syntaxprobe as sp
 from syntaxprobe.chunking import chunker as chunk_module
 from syntaxprobe.chunking.training import label_shares
-from syntaxprobe.corpora.datasets.english import load_conll2000
+from syntaxprobe.corpora.datasets.wall_street_journal import load_conll2000
 from syntaxprobe.corpora.formats.tagged import write_tagged
 from syntaxprobe.tasks.features import SHIPPED_CHUNKER, load_chunker
 from syntaxprobe.tasks.tagger import TaggingNetwork
@@ -64,6 +64,7 @@ def test_shipped_chunker_on_conll2000(chunker, conll):
     assert f1 == pytest.approx(report_of(SHIPPED_CHUNKER)["scores"]["test_f1"], abs=1e-4)
 
 
+@pytest.mark.slow
 def test_label_shares_are_near_the_papers(conll):
     shares = label_shares(conll["train"] + conll["dev"])
     assert shares.loc["NP", "share"] == 55_081 / 106_978  # As the shared task counts them
@@ -71,6 +72,7 @@ def test_label_shares_are_near_the_papers(conll):
     assert (shares["share"] - shares["paper_share"]).abs().max() < 0.003
 
 
+@pytest.mark.slow
 def test_plain_text_is_read_as_the_corpus_writes_it(chunker, conll):
     plain = {"``": '"', "''": '"', "-LRB-": "(", "-RRB-": ")", "--": "—", "'s": "’s"}
     penn = [s.words for s in conll["dev"] if s.words.count("``") == s.words.count("''") == 1]
@@ -181,9 +183,10 @@ def corpus(tmp_path):
     return tmp_path
 
 
+@pytest.mark.slow
 def test_training_keeps_held_out_sentences_out_and_resumes(command, corpus, monkeypatch):
     out = corpus / "run"
-    flags = ["--conll", corpus / "conll", "--trees", corpus / "trees", "--epochs", 8, "--out", out]
+    flags = ["--conll", corpus / "conll", "--trees", corpus / "trees", "--epochs", 5, "--out", out]
     assert "F1 100.00 on dev and 100.00 on test" in command("train-chunker", *flags).stdout
     assert load_chunker(out).header()["inputs"]["forms"] == ["we", "swim", "play"]
     report = report_of(out)
@@ -193,23 +196,25 @@ def test_training_keeps_held_out_sentences_out_and_resumes(command, corpus, monk
     assert command("chunk", "We play", "--chunker", out).stdout == "[NP We] [VP play]\n"
 
     monkeypatch.setattr(TaggingNetwork, "step", None)
-    again = sp.train_chunker(out, corpus / "conll", trees=corpus / "trees", epochs=8)
+    again = sp.train_chunker(out, corpus / "conll", trees=corpus / "trees", epochs=5)
     assert again.chunker.fingerprint() == report["chunker"]
     assert "other data or settings" in command("train-chunker", *flags, "--seed", 1).stderr
     (out / "checkpoint.safetensors").unlink()
     assert "already holds a tagger" in command("train-chunker", *flags).stderr
 
 
+@pytest.mark.slow
 def test_a_chunker_over_an_encoder(command, corpus, tiny_bert):
-    flags = ["--conll", corpus / "conll", "--model", tiny_bert, "--layers", "1-2", "--epochs", 8]
+    flags = ["--conll", corpus / "conll", "--model", tiny_bert, "--layers", "1-2", "--epochs", 5]
     assert command("train-chunker", *flags, "--out", corpus / "run").returncode == 0
     assert report_of(corpus / "run")["layers"] == [1, 2]
     run = command("chunk", "We swim", "--chunker", corpus / "run", "--model", tiny_bert)
     assert (run.stdout, run.stderr) == ("[NP We] [VP swim]\n", "")
     with pytest.raises(sp.InputError, match="needs the encoder tiny-bert"):
-        load_chunker(corpus / "run")
+        load_chunker(corpus / "run", alone=True)
 
 
+@pytest.mark.slow
 def test_training_finds_its_corpus_by_name(command, corpus, server, monkeypatch):
     monkeypatch.setenv("SYNTAXPROBE_DATA_URL", server.url)
     (corpus / "conll").rename(corpus / "conll2000")

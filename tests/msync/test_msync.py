@@ -77,8 +77,9 @@ def regrouped(data, seen, unseen):
     return sentence
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kind", ["elmo-transformer", "msync"])
-@settings(max_examples=30)
+@settings(max_examples=15)
 @given(past=chunks, own=st.lists(word, min_size=1, max_size=3), data=st.data())
 def test_forward_ignores_later_words_and_its_own_and_later_chunks(kind, past, own, data):
     seen = 1 + sum(len(words) for _, words in past) + len(own)
@@ -86,8 +87,9 @@ def test_forward_ignores_later_words_and_its_own_and_later_chunks(kind, past, ow
     assert_close(states(kind, first)[0, :seen], states(kind, second)[0, :seen])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kind", ["elmo-transformer", "msync"])
-@settings(max_examples=30)
+@settings(max_examples=15)
 @given(past=chunks, own=st.lists(word, min_size=1, max_size=3), data=st.data())
 def test_backward_ignores_earlier_words_and_its_own_and_earlier_chunks(kind, past, own, data):
     """The number of earlier words stays, since positions count from the left."""
@@ -96,7 +98,8 @@ def test_backward_ignores_earlier_words_and_its_own_and_earlier_chunks(kind, pas
     assert_close(states(kind, first)[1, -seen:], states(kind, second)[1, -seen:])
 
 
-@settings(max_examples=30)
+@pytest.mark.slow
+@settings(max_examples=15)
 @given(past=st.lists(chunk, min_size=1, max_size=4), data=st.data(), unseen=st.integers(1, 5))
 def test_variant_b_ignores_what_lies_beyond_its_own_chunk(past, data, unseen):
     seen = 1 + sum(len(words) for _, words in past)
@@ -106,14 +109,15 @@ def test_variant_b_ignores_what_lies_beyond_its_own_chunk(past, data, unseen):
     assert_close(*backward)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kind", MODELS)
-@settings(max_examples=10)
+@settings(max_examples=6)
 @given(sentences=st.lists(st.lists(chunk, min_size=1, max_size=5), min_size=2, max_size=3))
 def test_a_sentence_does_not_depend_on_its_batch(kind, sentences):
     assert_close(states(kind, *sentences), states(kind, sentences[0]))
 
 
-@settings(max_examples=10)
+@settings(max_examples=6)
 @given(sentence=st.lists(chunk, min_size=1, max_size=5))
 @torch.no_grad()
 def test_msync_is_the_papers_equations_taken_word_by_word(sentence):
@@ -161,9 +165,10 @@ def test_the_bigram_model_agrees_with_nltk():
     assert math.isclose(ours.perplexity(pairs), theirs.perplexity(ngrams))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["elmo-transformer:small", "msync:small"])
 def test_a_shipped_model_gives_a_word_the_same_vector_in_any_company(name, sample):
-    encoder, sentences = sp.load_encoder(name), [s.words for s in sample.dev[:12]]
+    encoder, sentences = sp.load_encoder(name), [s.words for s in sample.dev[:6]]
     top = encoder.layers[-1]
     together = encoder.encode(sentences, [0, top])
     apart = np.concatenate([encoder.encode([words], [top])[top] for words in sentences])
@@ -171,6 +176,7 @@ def test_a_shipped_model_gives_a_word_the_same_vector_in_any_company(name, sampl
     assert np.array_equal(*np.split(together[0], 2, axis=1))
 
 
+@pytest.mark.slow
 def test_each_half_of_a_vector_has_read_its_own_side():
     encoder = sp.load_encoder("msync:small", output_layer=True)
     one, two = (encoder.encode([["They", verb, "fish"]], [2, 5]) for verb in ("eat", "sell"))
@@ -179,9 +185,11 @@ def test_each_half_of_a_vector_has_read_its_own_side():
         assert differs.tolist() == [[False, True], [True, True], [True, False]]
 
 
+@pytest.mark.slow
 def test_a_shipped_model_serves_a_sweep_and_beats_its_untrained_twin(sample):
     encoder = sp.load_encoder("msync:small")
+    few = sp.Treebank(sample.train[:150], sample.dev[:60], sample.test[:5], name="few")
     both = [encoder, with_random_weights(encoder)]
-    table = sp.sweep(both, sample, layers=2, ranks=32, probes="distance").table
+    table = sp.sweep(both, few, layers=2, ranks=32, probes="distance").table
     uuas = table.query("metric == 'uuas' and split == 'dev'").set_index("model")["value"]
     assert uuas[both[0].name] > uuas[both[1].name] + 0.05

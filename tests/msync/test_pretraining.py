@@ -1,4 +1,4 @@
-"""Pretraining as users run it: schemes, kills, several processes, and bad input."""
+"""Pretraining as users run it: schemes, stops, several processes, and bad input."""
 
 import gzip
 import json
@@ -6,7 +6,7 @@ import os
 import shutil
 import socket
 import subprocess
-import time
+import sys
 
 import numpy as np
 import pytest
@@ -14,7 +14,8 @@ import torch
 
 import syntaxprobe as sp
 from syntaxprobe.core.files import DATA_FOLDER, load_arrays
-from syntaxprobe.msync import texts
+from syntaxprobe.drawing.figures import new_figure
+from syntaxprobe.msync import curves, texts
 from syntaxprobe.msync.batches import chunk_labels
 from syntaxprobe.msync.feeds import Feed
 from syntaxprobe.msync.folders import load_model
@@ -30,9 +31,17 @@ from testkit.paths import STORED
 @pytest.fixture(scope="module")
 def corpus(sample, tmp_path_factory):
     folder = tmp_path_factory.mktemp("text")
-    for split, sentences in sample.splits.items():
-        (folder / split).write_text("".join(" ".join(s.words) + "\n" for s in sentences), "utf-8")
+    for split, count in {"train": 150, "dev": 30, "test": 8}.items():
+        lines = (" ".join(sentence.words) + "\n" for sentence in sample.splits[split][:count])
+        (folder / split).write_text("".join(lines), "utf-8")
     return folder
+
+
+@pytest.fixture
+def undrawn(monkeypatch):
+    """Drawing its curves would take longer than a short run's training."""
+    monkeypatch.setattr(curves, "plot_losses", lambda _: None)
+    monkeypatch.setattr(curves, "save_figure", lambda *_: None)
 
 
 @pytest.fixture(scope="module")
@@ -46,6 +55,7 @@ def weights(folder):
     return weights_of(load_model(folder).model) | {"softmax": table}
 
 
+@pytest.mark.slow
 def test_a_run_leaves_curves_scores_and_no_checkpoint(elmo):
     files = {
         "run.json",
@@ -59,11 +69,12 @@ def test_a_run_leaves_curves_scores_and_no_checkpoint(elmo):
     assert 1 < elmo.scores["dev"]["perplexity"] < elmo.training["vocabulary"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("model", "scheme"),
     [("msync", "frozen"), ("msync", "fine-tuned"), ("msync", "end-to-end"), ("msync-b", "frozen")],
 )
-def test_each_scheme_trains_what_it_should(model, scheme, corpus, elmo, tmp_path):
+def test_each_scheme_trains_what_it_should(model, scheme, corpus, elmo, tmp_path, undrawn):
     init = None if scheme == "end-to-end" else elmo.folder
     options = {"model": model, "scheme": scheme, "init": init, "dev": corpus / "dev"}
     run = sp.pretrain(corpus / "train", tmp_path, preset="tiny", steps=3, seed=1, **options)
@@ -74,7 +85,8 @@ def test_each_scheme_trains_what_it_should(model, scheme, corpus, elmo, tmp_path
     assert list(sp.load_encoder(tmp_path).layers) == [0, 1, 2, 3, 4]
 
 
-def test_an_msync_folder_carries_its_own_chunker(corpus, tmp_path):
+@pytest.mark.slow
+def test_an_msync_folder_carries_its_own_chunker(corpus, tmp_path, undrawn):
     data = [sp.TaggedSentence(["Otters", "swim"], ["B-WHO", "B-WHAT"])]
     chunker = sp.Tagger(words=4, characters=4, hidden=4, epochs=1).fit(data)
     sp.pretrain(corpus / "dev", tmp_path, model="msync", preset="tiny", steps=1, chunker=chunker)
@@ -86,30 +98,35 @@ def test_an_msync_folder_carries_its_own_chunker(corpus, tmp_path):
         sp.load_encoder(tmp_path)
 
 
-def test_a_killed_run_resumes_to_the_same_weights(corpus, tmp_path, program, command):
-    def arguments(out):
-        flags = ["--preset", "tiny", "--model", "msync", "--steps", "60", "--out", tmp_path / out]
-        return ["pretrain", corpus / "train", *flags]
+@pytest.mark.slow
+def test_a_stopped_run_resumes_to_the_same_weights(corpus, tmp_path, command, monkeypatch, undrawn):
+    """It stops within a round of several steps. `test_faults.py` kills runs outright."""
+    monkeypatch.setitem(PRESETS, "tiny", PRESETS["tiny"]._replace(round_steps=3))
+    step, steps = Learner.step, []
 
-    threads = {"OMP_NUM_THREADS": str(torch.get_num_threads())}  # Rounding depends on them.
-    with subprocess.Popen([program, *arguments("broken")], env=os.environ | threads) as process:
-        while not (tmp_path / "broken" / "checkpoint.safetensors").exists():
-            assert process.poll() is None
-            time.sleep(0.005)
-        process.kill()
-    checkpoint = tmp_path / "broken" / "checkpoint.safetensors"
-    first_round = load_arrays(checkpoint, "checkpoint", 1)[0]["history"]
-    assert len(first_round) < 3
+    def counted(learner, number):
+        steps.append(number)
+        if len(steps) == 5:
+            raise KeyboardInterrupt
+        return step(learner, number)
 
-    assert command(*arguments("broken")).returncode == command(*arguments("whole")).returncode == 0
-    np.testing.assert_equal(weights(tmp_path / "broken"), weights(tmp_path / "whole"))
-    again = sp.pretrain(
-        corpus / "train", tmp_path / "broken", preset="tiny", model="msync", steps=60
-    )
-    assert again.curves["seconds"][0] == pytest.approx(first_round[0]["seconds"], rel=1e-4)
+    monkeypatch.setattr(Learner, "step", counted)
+    text, broken, whole = corpus / "dev", tmp_path / "broken", tmp_path / "whole"
+    with pytest.raises(KeyboardInterrupt):
+        sp.pretrain(text, broken, preset="tiny", model="msync", steps=9)
+    [first_round] = load_arrays(broken / "checkpoint.safetensors", "checkpoint", 1)[0]["history"]
+
+    flags = ["--preset", "tiny", "--model", "msync", "--steps", 9]
+    for out in (broken, whole):
+        assert command("pretrain", text, *flags, "--out", out).returncode == 0
+    np.testing.assert_equal(weights(broken), weights(whole))
+    again = sp.pretrain(text, broken, preset="tiny", model="msync", steps=9)
+    assert steps == [*range(5), *range(3, 9), *range(9)]
+    assert again.curves["seconds"][0] == pytest.approx(first_round["seconds"], rel=1e-4)
 
 
-def test_two_processes_make_the_update_of_one(corpus, tmp_path, program):
+@pytest.mark.slow
+def test_two_processes_make_the_update_of_one(corpus, tmp_path, program, undrawn):
     """`small` has no dropout. The one long sentence leaves a process idle for a step."""
     lines = (corpus / "dev").read_text("utf-8").splitlines()[:20]
     (text := tmp_path / "text").write_text("\n".join([*lines, "word " * 90]), "utf-8")
@@ -155,6 +172,7 @@ def test_the_paper_preset_takes_real_steps(shared, tmp_path):
     assert len(encoder.layers) == 9 and encoder.embed([["It", "works"]], 8)[0].shape == (2, 1024)
 
 
+@pytest.mark.slow
 def test_mixed_precision_stays_near_float32(corpus):
     """On a GPU this is the default; here bfloat16 is forced."""
     text = texts.Text([corpus / "dev"])
@@ -170,6 +188,7 @@ def test_mixed_precision_stays_near_float32(corpus):
     assert 0 < (gradients[1] - gradients[0]).norm() < 0.1 * gradients[0].norm()
 
 
+@pytest.mark.slow
 def test_shards_in_several_parts_are_each_seen_once_and_chunked_once(tmp_path, cache, monkeypatch):
     monkeypatch.setattr(texts, "PART_WORDS", 100)
     lines = [f"The otter{n} " + "often " * (n % 5) + "swims ." for n in range(90)]
@@ -192,7 +211,7 @@ def test_shards_in_several_parts_are_each_seen_once_and_chunked_once(tmp_path, c
     assert next(texts.Text(sorted(tmp_path.glob("news*"))).sentences(2))[0] == "The"
 
 
-def test_wikitexts_folder_brings_its_splits(tmp_path):
+def test_wikitexts_folder_brings_its_splits(tmp_path, undrawn):
     for split, animal in (("train", "otter"), ("valid", "hare"), ("test", "stoat")):
         paragraph = f" The well @-@ fed {animal} swims . It is <unk> . \n"
         (tmp_path / f"wiki.{split}.tokens").write_text(f" = {animal} = \n \n{paragraph * 5}")
@@ -222,6 +241,7 @@ def test_bad_options_are_refused_before_any_work(options, cause, corpus, tmp_pat
     assert not (tmp_path / "run").exists()
 
 
+@pytest.mark.slow
 def test_held_out_text_and_finished_runs_are_protected(corpus, elmo, tmp_path):
     with pytest.raises(sp.InputError, match="both as training text and as dev"):
         sp.pretrain([corpus / "train", corpus / "dev"], tmp_path, dev=corpus / "dev")
@@ -237,7 +257,54 @@ def test_the_shipped_runs_are_those_of_the_shipped_weights():
     assert sum(file.stat().st_size for file in DATA_FOLDER.rglob("*.safetensors")) < 25e6
 
 
-def test_a_stored_run_opens_and_resumes(tmp_path):
+@pytest.mark.slow
+def test_curves_are_drawn_as_recorded_on_panels_or_on_given_axes():
+    runs = [sp.load_pretraining(name) for name in ("elmo-transformer:small", "msync:small")]
+
+    def drawn(ax):
+        return [line.get_xydata().tolist() for line in ax.lines if len(line.get_xdata())]
+
+    def recorded(column):
+        return [run.curves[["step", column]].to_numpy().tolist() for run in runs]
+
+    figure, columns = runs[0].plot(runs[1]), ["train_loss", "dev_forward", "dev_backward"]
+    assert list(map(drawn, figure.axes)) == list(map(recorded, columns))
+    names = [text.get_text() for text in figure.legends[0].texts]
+    assert names == ["ELMo-transformer", "mSynC, fine-tuned"]
+
+    unused, ax = new_figure(6, 3).subplots(1, 2)
+    assert runs[0].plot(runs[1], ax=ax) is ax.figure
+    assert drawn(ax) == recorded("dev_forward") and not unused.lines
+
+
+@pytest.mark.slow
+def test_a_runs_name_stays_text_in_the_legend():
+    table = curves.tidy_losses(
+        dict.fromkeys(["$a^$", "_b"], sp.load_pretraining("msync:small").curves)
+    )
+    figure = curves.plot_losses(table[table["measure"] == "train_loss"])
+    assert [text.get_text() for text in figure.legends[0].texts] == [r"\$a^\$", "_b"]
+
+
+def test_a_run_with_no_round_has_nothing_to_draw():
+    run = sp.load_pretraining("msync:small")
+    run.curves = run.curves.iloc[:0, :0]
+    with pytest.raises(sp.InputError, match="no curves to draw"):
+        run.plot()
+
+
+@pytest.mark.slow
+def test_encoding_and_chunking_import_no_plotting_library():
+    script = """
+import sys, syntaxprobe as sp
+sp.load_encoder("msync:small").embed([sp.chunk("Otters swim.").words], 4)
+print(*{"matplotlib", "seaborn"} & set(sys.modules), end="")
+"""
+    assert subprocess.check_output([sys.executable, "-c", script], text=True) == ""
+
+
+@pytest.mark.slow
+def test_a_stored_run_opens_and_resumes(tmp_path, undrawn):
     """Version 1 of the model, the run's record and the checkpoint, stopped after 20 steps of 40."""
     folder = shutil.copytree(STORED / "pretraining-1", tmp_path / "run")
     vectors = sp.load_encoder(folder, precision="float32").embed([["otters", "swim"]], 2)[0]

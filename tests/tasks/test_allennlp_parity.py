@@ -21,6 +21,8 @@ from syntaxprobe.tasks.layers import ScalarMix
 from syntaxprobe.tasks.recurrent import HighwayBiLSTM
 from testkit.paths import ROOT
 
+pytestmark = pytest.mark.slow
+
 TAGSET = TagSet.of([["B-NP", "B-VP", "B-PP", "O"]])
 TAGS, rng = len(TAGSET.tags), np.random.default_rng(0)
 SAMPLES = draw_samples(500, 100, np.random.default_rng(1))

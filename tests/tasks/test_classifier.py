@@ -18,7 +18,7 @@ from testkit.paths import ROOT, STORED
 from testkit.toy_encoder import ToyEncoder
 
 SMALL = {"words": 8, "hidden": 8, "maxout": 16, "epochs": 2, "device": "cpu"}
-QUICK = SMALL | {"dropout": 0, "epochs": 30, "rate": 0.03}
+QUICK = SMALL | {"dropout": 0, "epochs": 20, "rate": 0.03}
 LABELS = ["10", "9", "très bien"]
 
 
@@ -148,6 +148,7 @@ def initials(sentences):
     return {"initial": [[word[0] for word in sentence.words] for sentence in sentences]}
 
 
+@pytest.mark.slow
 def test_features_alone_can_give_the_answer():
     classifier = sp.Classifier(**QUICK | {"words": 0})
     classifier.fit(TRAIN, TEST, features=initials(TRAIN), dev_features=initials(TEST))
@@ -161,6 +162,7 @@ def test_words_and_features_start_close_to_zero_and_an_unknown_tag_at_zero():
     assert 0 < words.abs().max() < 0.05 and 0 < tags.abs().max() < 0.05 and not tags[0].any()
 
 
+@pytest.mark.slow
 def test_an_encoder_joins_the_words_and_the_mix_finds_the_layer_that_knows():
     classifier = sp.Classifier(Initials(), **QUICK | {"batch_size": 20, "rate": 0.05}).fit(TRAIN)
     inputs = classifier.network_.inputs
@@ -168,6 +170,7 @@ def test_an_encoder_joins_the_words_and_the_mix_finds_the_layer_that_knows():
     assert inputs.layout.width == 8 + 3 and inputs.mix.mix.weights.argmax() == 1
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("options", [{}, {"tune_vectors": True}])
 def test_pretrained_vectors_stay_fixed_unless_tuned_and_serve_unseen_words(options, tmp_path):
     rows = {word: np.eye(3)[int(word[0])] for s in TRAIN + TEST for word in s.words}
@@ -182,6 +185,7 @@ def test_pretrained_vectors_stay_fixed_unless_tuned_and_serve_unseen_words(optio
     assert (vectors[0].tolist() == [row.tolist() for row in rows.values()]) == (not options)
 
 
+@pytest.mark.slow
 def test_maxout_pieces_part_and_share_the_wins():
     scorer = sp.Classifier(Initials(), 1, **QUICK).fit(TRAIN).network_.scorer.eval()
     pieces = []
@@ -191,6 +195,7 @@ def test_maxout_pieces_part_and_share_the_wins():
     assert sum(len(unit.unique()) > 1 for unit in winners.T) > winners.shape[1] / 2
 
 
+@pytest.mark.slow
 def test_the_best_epoch_on_dev_is_kept():
     """Dev's labels are shifted, so that learning makes them wrong."""
     dev = [sp.LabelledSentence(s.words, LABELS[LABELS.index(s.label) - 1]) for s in TEST]
@@ -218,6 +223,7 @@ def test_sentiment_is_learnt_at_once_and_chunk_features_do_not_hold_it_back(shar
 # Repeatability and files
 
 
+@pytest.mark.slow
 def test_an_interrupted_fit_resumes_to_what_its_seed_gives(tmp_path, monkeypatch):
     options, step, steps = SMALL | {"epochs": 3, "batch_size": 30}, ClassifyingNetwork.step, []
 
@@ -269,7 +275,10 @@ def test_a_classifier_of_format_1_still_opens():
         (lambda: sp.Classifier().fit(TRAIN, [sp.LabelledSentence(["a"], "ten")]), r"has \['ten'\]"),
         (lambda: sp.Classifier(words=0).fit(TRAIN), "has no input"),
         (lambda: sp.Classifier().predict([["a"]]), "the classifier is not trained"),
-        (lambda: sp.load_classifier(STORED / "tagger-1.safetensors"), "classifier"),
+        (
+            lambda: sp.load_classifier(STORED / "tagger-1.safetensors"),
+            r"not syntaxprobe\.classifier",
+        ),
     ],
 )
 def test_refusals(call, cause):

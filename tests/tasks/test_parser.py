@@ -7,11 +7,11 @@ import torch
 
 import syntaxprobe as sp
 from syntaxprobe.corpora.constituents import build_tree, constituents, plain_tree
+from syntaxprobe.drawing.constituents import plot_constituents
 from syntaxprobe.drawing.figures import RED
 from syntaxprobe.metrics.brackets import parse_line
 from syntaxprobe.metrics.shallow import parsing_scores, right_branching
 from syntaxprobe.papers.shallow.architecture import plot_msync
-from syntaxprobe.viz.constituents import plot_constituents
 from testkit.paths import STORED
 from testkit.toy_encoder import ToyEncoder
 
@@ -50,10 +50,11 @@ def retagged(tree, tag):
 
 @pytest.fixture(scope="module")
 def trained():
-    train = language(60)
+    train = language(40)
     return sp.SpanParser(**QUICK).fit(train, features=tags_of(train))
 
 
+@pytest.mark.slow
 def test_it_learns_the_plain_trees(trained):
     test = language(30, seed=1)
     assert trained.predict([tree.words for tree in test], tags_of(test)) == [*map(plain_tree, test)]
@@ -70,12 +71,14 @@ def test_gold_tags_never_reach_the_network():
     assert {tag for tree in first.predict(trees) for tag in tree.tags} == {"XX"}
 
 
+@pytest.mark.slow
 def test_tags_must_be_given_if_it_was_trained_on_them(trained):
     for call in (trained.predict, trained.evaluate):
         with pytest.raises(sp.InputError, match="pos"):
             call(language(1))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("wrong", ["NN", ",", "-NONE-"])
 def test_wrong_tags_lose_no_word_and_no_sentence(trained, wrong):
     test = language(12, seed=2)

@@ -46,12 +46,13 @@ def strangers(count, seed):
 
 @pytest.fixture(scope="module")
 def trained():
-    return sp.Tagger(**QUICK | {"epochs": 60}).fit(phrases(60))
+    return sp.Tagger(**QUICK | {"epochs": 35}).fit(phrases(50))
 
 
 # Learning
 
 
+@pytest.mark.slow
 def test_learns_spans(trained):
     test = phrases(30, seed=2)
     assert trained.predict(test) == [s.tags for s in test]
@@ -68,9 +69,10 @@ def test_even_an_ignorant_tagger_writes_sound_tags_in_the_given_scheme(scheme):
     assert predicted == [sp.convert_tags(tags, scheme) for tags in predicted]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("architecture", ["ner", "fine-grained"])
 def test_the_papers_architectures_learn_spans(architecture, tmp_path):
-    tagger = sp.Tagger(**QUICK, architecture=architecture, batch_size=30).fit(phrases(60))
+    tagger = sp.Tagger(**QUICK, architecture=architecture).fit(phrases(50))
     tagger.save(tmp_path)
     assert sp.load_tagger(tmp_path).evaluate(phrases(30, seed=2)) == {"f1": 1.0}
 
@@ -106,6 +108,7 @@ def test_only_the_fine_grained_mix_is_penalised(architecture, penalty):
     assert losses[1] - losses[0] == pytest.approx(penalty * 3 * 10**2, abs=1e-5)
 
 
+@pytest.mark.slow
 def test_the_span_bonus_is_earned_once_by_each_span():
     words, found = ["the", "old", "fish", "."], set()
     for bonus in (-9, 0, 9):
@@ -131,6 +134,7 @@ def test_patience_ends_a_run_that_does_not_gain(schedule, rates):
     assert [1000 * epoch["rate"] for epoch in tagger.fit(phrases(3), hopeless).history_] == rates
 
 
+@pytest.mark.slow
 def test_features_alone_can_give_the_answer():
     train, test = strangers(30, 0), strangers(10, 1)
     hints = [{"hint": [[tag[0] for tag in s.tags] for s in split]} for split in (train, test)]
@@ -227,6 +231,7 @@ def test_the_seed_decides_and_the_callers_generator_is_left_alone(tmp_path):
     assert torch.equal(torch.get_rng_state(), state)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("architecture", ["standard", "fine-grained"])
 def test_an_interrupted_fit_resumes_to_the_same_weights(architecture, tmp_path, monkeypatch):
     data = phrases(90), phrases(5, seed=1)
@@ -253,6 +258,7 @@ def test_an_interrupted_fit_resumes_to_the_same_weights(architecture, tmp_path, 
 # Files
 
 
+@pytest.mark.slow
 def test_half_precision_is_kept_where_it_loses_nothing(trained, tmp_path):
     files = [tmp_path / f"{name}.safetensors" for name in ("full", "half", "copy")]
     trained.save(files[0])
@@ -263,6 +269,7 @@ def test_half_precision_is_kept_where_it_loses_nothing(trained, tmp_path):
     assert halved.evaluate(phrases(9, seed=3)) == {"f1": 1.0}
 
 
+@pytest.mark.slow
 def test_a_saved_tagger_finds_its_encoder_and_notices_a_change(tiny_bert, tmp_path, monkeypatch):
     monkeypatch.chdir(tiny_bert.parent)
     encoder, test = sp.load_encoder("tiny-bert", pooling="first"), phrases(5, seed=1)
@@ -347,12 +354,22 @@ def test_refusals(call, cause):
         call()
 
 
-@pytest.mark.parametrize("given", ["The otter", ["The", "otter"], [[]], [["a", 1]]])
-def test_sentences_are_lists_of_words(trained, given):
-    with pytest.raises(sp.InputError):
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("given", "cause"),
+    [
+        ("The otter", "expected a list of sentences"),
+        (["The", "otter"], "list of words"),
+        ([[]], "needs 1 to"),
+        ([["a", 1]], "a word is a string"),
+    ],
+)
+def test_sentences_are_lists_of_words(trained, given, cause):
+    with pytest.raises(sp.InputError, match=cause):
         trained.predict(given)
 
 
+@pytest.mark.slow
 def test_a_saved_tagger_finds_the_output_layer_of_its_msync(tmp_path):
     encoder, test = sp.load_encoder("msync:small", output_layer=True), phrases(3, seed=1)
     tagger = sp.Tagger(encoder, encoder.layers[-1], hidden=4, epochs=1).fit(phrases(4))

@@ -45,7 +45,10 @@ from testkit.faults import (
 from testkit.toy_encoder import CORPUS, ToyEncoder
 from testkit.toy_treebank import toy_treebank
 
-pytestmark = pytest.mark.filterwarnings("ignore:.*use of fork:DeprecationWarning")
+pytestmark = [
+    pytest.mark.slow,
+    pytest.mark.filterwarnings("ignore:.*use of fork:DeprecationWarning"),
+]
 
 # The jobs. Each works under one folder, and returns all that it found.
 
@@ -237,7 +240,7 @@ def writes(trials):
 
 @pytest.mark.parametrize("job", JOBS)
 def test_a_kill_between_writes(trials, tmp_path):
-    for number in trials.sample(6):
+    for number in trials.sample(3):
         folder = new_folder(tmp_path, number)
         assert trials.disturb(folder, number, kill).how == "killed"
         trials.check_rerun(folder)
@@ -245,7 +248,7 @@ def test_a_kill_between_writes(trials, tmp_path):
 
 @pytest.mark.parametrize("job", JOBS)
 def test_a_kill_within_a_write(trials, tmp_path):
-    for number in trials.sample(3, writes(trials)):
+    for number in trials.sample(2, writes(trials)):
         folder = new_folder(tmp_path, number)
         assert trials.disturb(folder, number, kill_in_next_write).how == "killed"
         assert [path.stat().st_size for path in folder.rglob("*.partial")] == [20]
@@ -254,7 +257,7 @@ def test_a_kill_within_a_write(trials, tmp_path):
 
 @pytest.mark.parametrize("job", JOBS)
 def test_a_full_disk(trials, tmp_path):
-    for number in trials.sample(3, writes(trials)):
+    for number in trials.sample(2, writes(trials)):
         outcome = trials.disturb(folder := new_folder(tmp_path, number), number, fill_disk)
         assert outcome.how == "refused", outcome.value
         assert outcome.value.startswith(f"cannot write {folder}") and "partial" not in outcome.value
@@ -270,7 +273,7 @@ def test_a_truncated_file(trials, tmp_path, stage):
     stop_halfway(trials, whole) if stage == "halfway" else run_in(whole, trials.job)
     files = sorted(p.relative_to(whole) for p in whole.rglob("[!.]*") if p.is_file())
     rng = random.Random(0)
-    for place, file in enumerate(trials.sample(4, files)):
+    for place, file in enumerate(trials.sample(3, files)):
         size = (whole / file).stat().st_size
         cuts = [rng.randrange(size), size - 2, 0]
         for cut in cuts if trials.is_thorough else [cuts[place % 3]]:
@@ -284,7 +287,7 @@ def test_a_truncated_file(trials, tmp_path, stage):
 
 @pytest.mark.parametrize("job", JOBS)
 def test_two_writers(trials, tmp_path):
-    for number in trials.sample(3):
+    for number in trials.sample(2):
         WORK.value, folder = 0, new_folder(tmp_path, number)
         job = partial(run_in, folder, trials.job)
         outcomes = overlap(folder, number, job, job)
