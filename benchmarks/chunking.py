@@ -20,9 +20,9 @@ import torch
 
 import syntaxprobe as sp
 from benchmarks.common import peak_bytes
-from syntaxprobe.chunking.chunker import load_chunker
 from syntaxprobe.chunking.training import middle_layers
 from syntaxprobe.corpora.formats.running_text import stream_sentences
+from syntaxprobe.tasks.features import load_chunker
 
 SENTENCES, FEW = 2000, 300
 STREAMED = (10_000, 50_000)  # Sentences

@@ -10,16 +10,16 @@ import html
 import io
 import os
 from collections.abc import Iterable, Iterator, Sequence
-from typing import TYPE_CHECKING, Any, BinaryIO, Literal, NoReturn, overload
+from typing import TYPE_CHECKING, BinaryIO, Literal, NoReturn, cast, overload
 
 from ..core.errors import check_choice
 from ..core.files import PathLike
-from ..corpora.formats.running_text import LAYOUTS, stream_sentences
+from ..corpora.formats.running_text import LAYOUTS, Layout, stream_sentences
 from ..corpora.formats.tagged import format_columns
 from ..corpora.raw_text import as_raw_sentences
 from ..corpora.schemes import Span, convert_tags, to_spans
 from ..corpora.sentences import HasWords, Sentences, TaggedSentence, check_words
-from ..drawing.markup import BLUE, RED
+from ..drawing.svg import BLUE, RED
 from ..tasks.features import SHIPPED_CHUNKER, load_chunker
 from ..tasks.tagger import Tagger
 
@@ -147,21 +147,21 @@ Files = os.PathLike[str] | Sequence[os.PathLike[str]] | BinaryIO
 Chunkable = str | HasWords | Sentences | Files
 
 
-def _sentences(given: Any, layout: str, is_lazy: bool) -> tuple[Sentences, bool]:
+def _sentences(given: Chunkable, layout: Layout, is_lazy: bool) -> tuple[Sentences, bool]:
     "The sentences of what a user gave, and whether that was a single one."
     is_paths = isinstance(given, list | tuple) and given and isinstance(given[0], os.PathLike)
     if is_paths or isinstance(given, os.PathLike) or hasattr(given, "read"):
-        return stream_sentences(given, layout), False
+        return stream_sentences(cast(Files, given), layout), False
     if isinstance(given, str) and layout not in ("auto", "text"):
         found = list(stream_sentences(io.BytesIO(given.encode(errors="replace")), layout))
         return found, len(found) == 1
     if isinstance(given, TaggedSentence):
         return [given], True
-    if isinstance(given, Iterable) and not isinstance(given, str | bytes):
-        if is_lazy and not isinstance(given, list | tuple):
-            return given, False
-        given = [item.words if isinstance(item, TaggedSentence) else item for item in given]
-    return as_raw_sentences(given)
+    if not isinstance(given, Iterable) or isinstance(given, str | bytes):
+        return as_raw_sentences(given)
+    if is_lazy and not isinstance(given, list | tuple):
+        return cast(Sentences, given), False  # Each is checked when its turn comes.
+    return as_raw_sentences([s.words if isinstance(s, TaggedSentence) else s for s in given])
 
 # %% ../../nbs/chunking/chunker.ipynb #95b83145
 @overload
@@ -169,7 +169,7 @@ def chunk(
     text: Chunkable,
     *,
     chunker: Tagger | PathLike | None = ...,
-    layout: str = ...,
+    layout: Layout = ...,
     stream: Literal[True],
 ) -> Iterator[ChunkedSentence]: ...
 @overload
@@ -177,7 +177,7 @@ def chunk(
     text: os.PathLike[str],
     *,
     chunker: Tagger | PathLike | None = ...,
-    layout: str = ...,
+    layout: Layout = ...,
     stream: Literal[False] = ...,
 ) -> ChunkedSentences: ...
 @overload
@@ -185,14 +185,14 @@ def chunk(
     text: Chunkable,
     *,
     chunker: Tagger | PathLike | None = ...,
-    layout: str = ...,
+    layout: Layout = ...,
     stream: Literal[False] = ...,
 ) -> ChunkedSentence | ChunkedSentences: ...
 def chunk(
     text: Chunkable,
     *,
     chunker: Tagger | PathLike | None = None,
-    layout: str = "auto",
+    layout: Layout = "auto",
     stream: bool = False,
 ) -> ChunkedSentence | ChunkedSentences | Iterator[ChunkedSentence]:
     """Find the chunks of English text: its noun groups, verb groups, prepositions and so on.

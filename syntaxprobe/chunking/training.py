@@ -24,7 +24,7 @@ from ..core.outputs import OccupiedError, another_run, differences
 from ..core.progress import announce
 from ..core.run_folders import RunFolder, drafting
 from ..core.spreadsheets import csv_text
-from ..corpora.datasets.english import load_conll2000, load_penn_trees
+from ..corpora.datasets.wall_street_journal import load_conll2000, load_penn_trees
 from ..corpora.schemes import convert_tags, to_spans
 from ..corpora.sentences import HasWords, TaggedSentence, Tree
 from ..corpora.splits import Splits, screened

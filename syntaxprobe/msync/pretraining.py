@@ -27,8 +27,8 @@ from ..core.errors import InputError, check_choice, check_integer
 from ..core.files import JsonObject, PathLike, fingerprint, make_folder, save_arrays
 from ..core.locks import locked
 from ..core.progress import announce
-from ..corpora.datasets.english import WIKITEXT, wikitext_files
-from ..corpora.formats.running_text import LAYOUTS, find_text_files
+from ..corpora.datasets.wikitext import WIKITEXT, wikitext_files
+from ..corpora.formats.running_text import LAYOUTS, Layout, find_text_files
 from .batches import chunk_labels
 from .bigram import KneserNey, bigrams
 from syntaxprobe.msync.curves import (
@@ -295,7 +295,7 @@ def pretrain(
     epochs: int | None = None,
     steps: int | None = None,
     batch_tokens: int | None = None,
-    layout: str = "auto",
+    layout: Layout = "auto",
     seed: int = 0,
     device: str = "auto",
 ) -> Pretraining:

@@ -27,7 +27,7 @@ from syntaxprobe.core.files import (
 )
 from ..core.locks import locked
 from ..core.progress import announce, progress_bar
-from ..corpora.formats.running_text import stream_sentences
+from ..corpora.formats.running_text import Layout, stream_sentences
 from ..corpora.formats.text import file_digest
 from .batches import MARKERS, chunk_labels, number_tags
 from ..tasks.tagger import Tagger
@@ -43,7 +43,7 @@ def _save(path: Path, header: JsonObject, **arrays: Array) -> None:
     save_arrays(path, "text", _FORMAT_VERSION, header, arrays)
 
 
-def _number_words(files: Sequence[Path], layout: str, folder: Path) -> None:
+def _number_words(files: Sequence[Path], layout: Layout, folder: Path) -> None:
     numbers = {marker: number for number, marker in enumerate(MARKERS)}
     words, lengths = array("i"), array("i")
     parts: list[str] = []
@@ -69,7 +69,7 @@ def _number_words(files: Sequence[Path], layout: str, folder: Path) -> None:
     types = np.frombuffer(json.dumps(list(numbers)).encode(), dtype=np.uint8)
     _save(folder / "index.safetensors", {"parts": parts}, types=types, counts=counts)
 
-
+# %% ../../nbs/msync/texts.ipynb #1711b879
 Found = TypeVar("Found")
 
 
@@ -85,11 +85,11 @@ def _read_or_make(
         make()
         return read()
 
-
+# %% ../../nbs/msync/texts.ipynb #c21e6150
 class Text:
     "A corpus as numbers. `types` lists its distinct words, and `counts` how often each occurs."
 
-    def __init__(self, files: Sequence[Path], layout: str = "auto") -> None:
+    def __init__(self, files: Sequence[Path], layout: Layout = "auto") -> None:
         key = fingerprint(
             _FORMAT_VERSION, _METHOD, PART_WORDS, layout, list(map(file_digest, files))
         )

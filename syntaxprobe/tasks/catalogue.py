@@ -17,6 +17,7 @@ import numpy as np
 from ..core.errors import InputError, check_choice
 from ..core.files import JsonObject, PathLike
 from ..corpora.constituents import plain_tree
+from ..corpora.formats.catalogue import Kind
 from ..corpora.loading import load_corpus
 from ..corpora.schemes import are_span_tags
 from syntaxprobe.corpora.sentences import (
@@ -157,7 +158,7 @@ class Task(Generic[Example]):
     paper_corpus: str
     model: type[Tagger | SpanParser | Classifier]
     example_type: type[Example]
-    kind: str  # Of its corpus, as `load_corpus` calls it
+    kind: Kind  # Of its corpus, as `load_corpus` calls it
     metrics: tuple[str, ...]
     count: Callable[[Sequence[Example], Sequence[Example]], SentenceScores]  # Gold, then found
     baseline_name: str

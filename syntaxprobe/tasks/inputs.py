@@ -150,6 +150,22 @@ class Prepared(NamedTuple):
     risks: Tensor  # The chance that training hides its form
     layers: Sequence[Vectors]
 
+# %% ../../nbs/tasks/inputs.ipynb #7ad2aff6
+def _number_tokens(
+    sentences: Sequence[list[str]], known: Mapping[str, list[str]], features: Features
+) -> tuple[list[str], list[list[int]]]:
+    "The distinct words; and a column of numbers for the tokens' words, then one for each feature."
+    distinct: dict[str, int] = {}
+    columns = [[distinct.setdefault(w, len(distinct)) for words in sentences for w in words]]
+    for name, listed in known.items():
+        rows = number_items(listed)
+        columns.append([rows.get(tag, 0) for tags in features[name] for tag in tags])
+    return list(distinct), columns
+
+
+def _gather(vectors: Vectors, indices: Sequence[int]) -> Tensor:
+    return torch.from_numpy(vectors.rows[vectors.padded_rows(indices)])
+
 # %% ../../nbs/tasks/inputs.ipynb #2b3a35d2
 class WordInputs(nn.Module):
     "A vector for each word of a batch. `prepare` a corpus once, then call this with its indices."
@@ -187,11 +203,7 @@ class WordInputs(nn.Module):
                 f"the model takes vectors {self.layout.layer_width} wide, "
                 f"and the encoder's are {layers[0].width} wide"
             )
-        distinct: dict[str, int] = {}
-        columns = [[distinct.setdefault(w, len(distinct)) for words in sentences for w in words]]
-        for name, known in self.layout.features.items():
-            rows = number_items(known)
-            columns.append([rows.get(tag, 0) for tags in features[name] for tag in tags])
+        distinct, columns = _number_tokens(sentences, self.layout.features, features)
         forms = torch.tensor([self._forms.get(normal_form(word), 0) for word in distinct])
         pretrained = [
             self._pretrained.get(w) or self._pretrained.get(w.lower(), 0) for w in distinct
@@ -201,7 +213,7 @@ class WordInputs(nn.Module):
             Vectors(np.array(columns).T, [len(words) for words in sentences]),
             forms,
             torch.tensor(pretrained),
-            spell(list(distinct)),
+            spell(distinct),
             (1 / (1 + counts)).clamp(min=0.05),
             layers,
         )
@@ -226,10 +238,6 @@ class WordInputs(nn.Module):
             parts.append(self.mix([_gather(v, indices).to(device) for v in corpus.layers]))
         parts += [table(column.to(device)) for table, column in zip(self.features, tags)]
         return torch.cat(parts, dim=-1), torch.from_numpy(corpus.tokens.lengths[indices]).to(device)
-
-
-def _gather(vectors: Vectors, indices: Sequence[int]) -> Tensor:
-    return torch.from_numpy(vectors.rows[vectors.padded_rows(indices)])
 
 # %% ../../nbs/tasks/inputs.ipynb #a10c7f07
 def new_inputs(
