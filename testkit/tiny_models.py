@@ -1,5 +1,8 @@
 """Random models of real architectures, small enough for tests, with the real tokenizers."""
 
+from copy import deepcopy
+from functools import cache
+
 import torch
 from transformers import AutoConfig, AutoModel, AutoTokenizer
 
@@ -26,9 +29,16 @@ _SIZES = {
 }
 
 
+@cache
+def _real_parts(family):
+    name = REAL_MODELS[family]
+    return AutoConfig.from_pretrained(name), AutoTokenizer.from_pretrained(name)
+
+
 def tiny_model(family, seed=0, auto_class=AutoModel, **changes):
-    """A model 3 blocks deep and 32 wide, and its tokenizer."""
-    config = AutoConfig.from_pretrained(REAL_MODELS[family])
+    """A model 3 blocks deep and 32 wide, and its tokenizer, which all tests share."""
+    real_config, tokenizer = _real_parts(family)
+    config = deepcopy(real_config)
     for name, value in (_SIZES | changes).items():
         if hasattr(config, name):
             setattr(config, name, value)
@@ -37,4 +47,4 @@ def tiny_model(family, seed=0, auto_class=AutoModel, **changes):
     with torch.random.fork_rng():
         torch.manual_seed(seed)
         model = auto_class.from_config(config, dtype=torch.float32).eval()
-    return model, AutoTokenizer.from_pretrained(REAL_MODELS[family])
+    return model, tokenizer

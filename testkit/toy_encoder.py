@@ -1,15 +1,7 @@
-"""A cached encoder whose vectors are known, and that logs its work.
+"""A cached encoder whose vectors are known, and that logs its work."""
 
-As a script it extracts `CORPUS`, logging to its first argument. A second names how many files it
-may write before it is killed in the middle of the next.
-"""
-
-import os
-import signal
-import sys
 import time
 import zlib
-from pathlib import Path
 
 import numpy as np
 
@@ -40,21 +32,3 @@ class ToyEncoder(CachedEncoder):
             time.sleep(0.3)  # Gives a second process time to come upon this group.
         joined = [word for words in sentences for word in words]
         return {layer: expected(joined, layer) * np.float32(self.scale) for layer in layers}
-
-
-def die_after(count):
-    write, calls = Path.write_bytes, iter(range(count))
-
-    def write_or_die(path, data):
-        if next(calls, None) is None:
-            write(path, data[: len(data) // 2])
-            os.kill(os.getpid(), signal.SIGKILL)
-        write(path, data)
-
-    Path.write_bytes = write_or_die
-
-
-if __name__ == "__main__":
-    if len(sys.argv) > 2:
-        die_after(int(sys.argv[2]))
-    ToyEncoder(log=Path(sys.argv[1])).extract([CORPUS], [0, 1, 2])

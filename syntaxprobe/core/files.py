@@ -4,7 +4,7 @@
 
 # %% auto #0
 __all__ = ['PathLike', 'Array', 'JsonObject', 'DATA_FOLDER', 'cache_folder', 'downloads_folder', 'texts_folder', 'parcels_folder',
-           'make_folder', 'fingerprint', 'replacing', 'write_file', 'remove_leftovers', 'stamp', 'read_stamped',
+           'make_folder', 'fingerprint', 'remove_leftovers', 'replacing', 'write_file', 'stamp', 'read_stamped',
            'stamped_kind', 'save_arrays', 'load_arrays']
 
 # %% ../../nbs/core/files.ipynb #5fa174ec
@@ -84,36 +84,6 @@ def fingerprint(*parts: object) -> str:
             digest.update(data)
     return digest.hexdigest()
 
-# %% ../../nbs/core/files.ipynb #31d97d61
-_NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
-
-
-@contextmanager
-def replacing(path: PathLike, durable: bool = True) -> Iterator[Path]:
-    "Yield a path to write to, which becomes `path` if the block succeeds."
-    target = Path(path).expanduser()
-    remove_leftovers(make_folder(target.parent))
-    partial = _partial_file(target.parent)
-    try:
-        yield partial
-        if durable:
-            with partial.open("rb+") as file:
-                os.fsync(file.fileno())
-        partial.replace(target)
-    except OSError as error:
-        if error.filename == str(partial) or (not error.filename and error.errno in _NO_ROOM):
-            raise WriteError(error.errno, error.strerror, str(target)) from error
-        raise  # The block failed at something else, such as its input.
-    finally:
-        with suppress(OSError):
-            partial.unlink()
-
-
-def write_file(path: PathLike, content: bytes | str, durable: bool = True) -> None:
-    "Write bytes, or text as UTF-8, whole or not at all."
-    with replacing(path, durable) as partial:
-        partial.write_bytes(content.encode() if isinstance(content, str) else content)
-
 # %% ../../nbs/core/files.ipynb #0f239ae5
 _NAME = re.compile(r"\.(?:(?P<machine>\d+)-(?P<process>\d{1,9})-)?[0-9a-f]{16}\.partial")
 _DAY = 24 * 3600
@@ -149,6 +119,36 @@ def remove_leftovers(folder: Path) -> None:
                 is_orphan = name["machine"] == _machine() and _has_ended(int(name["process"]))
                 if is_orphan or path.stat().st_mtime < time.time() - _DAY:
                     path.unlink()
+
+# %% ../../nbs/core/files.ipynb #31d97d61
+_NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
+
+
+@contextmanager
+def replacing(path: PathLike, durable: bool = True) -> Iterator[Path]:
+    "Yield a path to write to, which becomes `path` if the block succeeds."
+    target = Path(path).expanduser()
+    remove_leftovers(make_folder(target.parent))
+    partial = _partial_file(target.parent)
+    try:
+        yield partial
+        if durable:
+            with partial.open("rb+") as file:
+                os.fsync(file.fileno())
+        partial.replace(target)
+    except OSError as error:
+        if error.filename == str(partial) or (not error.filename and error.errno in _NO_ROOM):
+            raise WriteError(error.errno, error.strerror, str(target)) from error
+        raise  # The block failed at something else, such as its input.
+    finally:
+        with suppress(OSError):
+            partial.unlink()
+
+
+def write_file(path: PathLike, content: bytes | str, durable: bool = True) -> None:
+    "Write bytes, or text as UTF-8, whole or not at all."
+    with replacing(path, durable) as partial:
+        partial.write_bytes(content.encode() if isinstance(content, str) else content)
 
 # %% ../../nbs/core/files.ipynb #9ea7e85e
 def stamp(kind: str, version: int, header: Mapping[str, object]) -> str:

@@ -57,6 +57,10 @@ def cache_key(identity: EncoderIdentity) -> str:
     return fingerprint(CACHE_VERSION, settings, identity.precision)
 
 
+def _shards_of(identity: EncoderIdentity) -> Shards:
+    return Shards(vectors_folder() / cache_key(identity))
+
+
 class Group(NamedTuple):
     "Sentences to extract together."
 
@@ -166,7 +170,7 @@ class CachedEncoder(ABC):
         if not corpus:
             return Vectors(np.zeros((0, self.widths[layer]), dtype=np.float32), [])
         identity, keys = self.identity, self._keys(corpus)
-        shards = Shards(vectors_folder() / cache_key(identity))
+        shards = _shards_of(identity)
         for _ in range(4):  # Shards may turn out damaged, or be dropped by another process.
             if (vectors := shards.read(keys, layer)) is not None:
                 vectors.source = Source(identity, layer)
@@ -203,9 +207,10 @@ class CachedEncoder(ABC):
         layers : iterable of int
             Some of the encoder's `layers`.
         """
-        if not (groups := self.prepare(corpora, layers)):
+        identity = self.identity  # Asked for once, since a live model is hashed each time
+        if not (groups := self._prepare(identity, corpora, layers)):
             return
-        shards = self._shards()
+        shards = _shards_of(identity)
         with progress_bar("Extracting", sum(group.words for group in groups), "word") as bar:
             for wait in (0, True):  # First what nobody else is doing; then wait for the rest.
                 busy = []
@@ -232,8 +237,23 @@ class CachedEncoder(ABC):
         list of Group
             The groups of sentences that the cache lacks.
         """
+        return self._prepare(self.identity, corpora, layers)
+
+    def store(self, group: Group) -> None:
+        """Extract one group of sentences, unless another process has.
+
+        Parameters
+        ----------
+        group : Group
+            One of those that `prepare` gave.
+        """
+        self._store(_shards_of(self.identity), group, wait=True)
+
+    def _prepare(
+        self, identity: EncoderIdentity, corpora: Iterable[Sentences], layers: Iterable[int]
+    ) -> list[Group]:
         wanted = sorted({check_layer(self, layer) for layer in layers})
-        shards = self._shards()
+        shards = _shards_of(identity)
         groups, in_use = self._plan(shards, [self._inputs(corpus) for corpus in corpora], wanted)
         if not groups:
             return []
@@ -246,22 +266,9 @@ class CachedEncoder(ABC):
                 f"Extracting {layer_count} layer(s) of {self.name} for {count:,} sentences. "
                 f"This needs {format_size(size)} in the cache."
             )
-        about = stamp("vectors", CACHE_VERSION, self.identity.as_json())
+        about = stamp("vectors", CACHE_VERSION, identity.as_json())
         write_file(shards.folder / "about.json", about)
         return groups
-
-    def store(self, group: Group) -> None:
-        """Extract one group of sentences, unless another process has.
-
-        Parameters
-        ----------
-        group : Group
-            One of those that `prepare` gave.
-        """
-        self._store(self._shards(), group, wait=True)
-
-    def _shards(self) -> Shards:
-        return Shards(vectors_folder() / cache_key(self.identity))
 
     def _inputs(self, sentences: Sentences) -> list[list[str]]:
         "The sentences as `_keys`, `_costs` and `encode` take them."
@@ -378,7 +385,7 @@ class StreamEncoder(CachedEncoder):
         super()._store(shards, group, wait=True)
 
     def _state_path(self, segment: Group) -> Path:
-        return self._shards().folder / f"{segment.keys[-1]}.state"
+        return _shards_of(self.identity).folder / f"{segment.keys[-1]}.state"
 
     def _state_after(self, segment: Group) -> State:
         try:

@@ -83,6 +83,7 @@ def test_a_bad_reply_is_refused_and_forgotten(load, reply, cache):
         assert len(load(url).test) == 99
 
 
+@pytest.mark.slow
 def test_a_cut_that_the_server_does_not_admit_never_shortens_a_treebank(load, cache):
     """This release has no checksums, and one without its last file would have splits drawn."""
     cuts = [*range(0, len(ARCHIVE), 97), *range(len(ARCHIVE) - 60, len(ARCHIVE), 6)]
@@ -112,9 +113,11 @@ for model in sys.argv[1:]:
         print(json.dumps([encoder.embed([["Otters", "swim"]], 2)[0].tolist(), sum(waits)]))
     except sp.InputError as error:
         print(json.dumps(str(error)))
+print(json.dumps(list(sys.modules)))
 """
 
 
+@pytest.mark.slow
 def test_without_the_hub_a_fetched_model_serves_and_any_other_is_refused(
     nowhere, tiny_bert, tmp_path
 ):
@@ -128,7 +131,7 @@ def test_without_the_hub_a_fetched_model_serves_and_any_other_is_refused(
     variables |= {"HF_ENDPOINT": nowhere, "HF_HOME": str(tmp_path)}
     command = [sys.executable, "-c", OFFLINE, "toy/whole", "toy/cut", "toy/absent"]
     printed = subprocess.check_output(command, env=variables, text=True)
-    (whole, seconds_asleep), cut, absent = map(json.loads, printed.splitlines())
+    (whole, seconds_asleep), cut, absent, imported = map(json.loads, printed.splitlines())
 
     shutil.rmtree(tmp_path / "cache")
     expected = sp.load_encoder(tiny_bert, precision="float32").embed([["Otters", "swim"]], 2)[0]
@@ -136,3 +139,8 @@ def test_without_the_hub_a_fetched_model_serves_and_any_other_is_refused(
     assert seconds_asleep == 0
     assert cut.startswith("cannot load the model toy/cut")
     assert absent.startswith("cannot load the model toy/absent") and "connect" in absent.lower()
+
+    # A Hugging Face model needs no other family of encoders, and nothing that draws.
+    assert "syntaxprobe.encoders.huggingface.hub" in imported
+    others = ("syntaxprobe.msync", "syntaxprobe.tasks", "syntaxprobe.encoders.elmo", "matplotlib")
+    assert not [module for module in imported if module.startswith(others)]

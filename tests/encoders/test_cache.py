@@ -1,16 +1,17 @@
 """The cache does no work twice, and never gives a stale or damaged vector."""
 
+import multiprocessing
 import os
 import signal
-import subprocess
-import sys
+from copy import deepcopy
+from pathlib import Path
 
 import h5py
 import numpy as np
 import pytest
+import torch
 
 import syntaxprobe as sp
-from testkit import toy_encoder
 from testkit.tiny_models import tiny_model
 from testkit.toy_encoder import CORPUS, ToyEncoder, expected
 
@@ -85,9 +86,10 @@ def test_a_damaged_file_is_never_used(cache, suffix, damage):
     assert len(encoder.asked) == 4
 
 
+@pytest.mark.slow
 def test_a_changed_model_or_tokenizer_is_not_served_old_vectors(tmp_path):
     words = [["Otters", "swim"]]
-    model, tokenizer = tiny_model("bert")
+    model, tokenizer = deepcopy(tiny_model("bert"))
     encoder = sp.load_encoder(model, tokenizer)
     seen = [encoder.embed(words, 1)[0]]
     model.encoder.layer[0].output.dense.bias.data[0] += 1
@@ -101,35 +103,67 @@ def test_a_changed_model_or_tokenizer_is_not_served_old_vectors(tmp_path):
     assert len({vectors.tobytes() for vectors in seen}) == len(seen)
 
 
+@pytest.mark.slow
 def test_a_checkpoint_without_a_pooler_keeps_its_fingerprint(tmp_path):
     model, tokenizer = tiny_model("roberta")
     model.pooler = None
-    for part in (model, tokenizer):
-        part.save_pretrained(tmp_path)
-    assert sp.load_encoder(tmp_path).identity == sp.load_encoder(tmp_path).identity
+    model.save_pretrained(tmp_path)
+    first, second = (sp.load_encoder(tmp_path, tokenizer) for _ in range(2))
+    assert not torch.equal(*(e.transformer.module.pooler.dense.weight for e in (first, second)))
+    assert first.identity == second.identity
 
 
-def start(log, *arguments):
-    return subprocess.Popen([sys.executable, toy_encoder.__file__, log, *arguments])
+def die_after(count):
+    """Let `count` files be written, and be killed in the middle of the next."""
+    write, calls = Path.write_bytes, iter(range(count))
+
+    def write_or_die(path, data):
+        if next(calls, None) is None:
+            write(path, data[: len(data) // 2])
+            os.kill(os.getpid(), signal.SIGKILL)
+        write(path, data)
+
+    Path.write_bytes = write_or_die
+
+
+def start(log, files=None):
+    """A process that extracts the corpus. It is forked, so that PyTorch is imported once."""
+
+    def extract():
+        torch.set_num_threads(1)  # The parent's threads do not survive a fork.
+        if files is not None:
+            die_after(files)
+        ToyEncoder(log=log).extract([CORPUS], [0, 1, 2])
+
+    (process := multiprocessing.get_context("fork").Process(target=extract, daemon=True)).start()
+    return process
+
+
+def status(process):
+    process.join(120)
+    return process.exitcode
 
 
 @pytest.mark.parametrize("files", [5, 7])  # Killed in the second group's list, or among its shards
+@pytest.mark.slow
 def test_a_killed_run_resumes(tmp_path, files):
-    assert start(tmp_path / "log", str(files)).wait(120) == -signal.SIGKILL
+    assert status(start(tmp_path / "log", files)) == -signal.SIGKILL
     first_group = set((tmp_path / "log").read_text().split()[:328])
     assert_right(encoder := ToyEncoder(), CORPUS)
     assert encoder.asked and not first_group & {word for word, _ in encoder.asked}
 
 
+@pytest.mark.slow
 def test_two_processes_share_the_work(tmp_path):
     processes = [start(tmp_path / f"{number}.log") for number in range(2)]
-    assert [process.wait(120) for process in processes] == [0, 0]
+    assert [status(process) for process in processes] == [0, 0]
     extracted = [word for log in tmp_path.glob("*.log") for word in log.read_text().split()]
     assert sorted(extracted) == sorted(words[0] for words in CORPUS)
     assert_right(encoder := ToyEncoder(), CORPUS)
     assert not encoder.asked
 
 
+@pytest.mark.slow
 def test_the_space_is_announced_first(cache, capsys, monkeypatch):
     monkeypatch.setenv("SYNTAXPROBE_QUIET", "0")
     ToyEncoder().extract([CORPUS], [0, 1])
@@ -137,6 +171,7 @@ def test_the_space_is_announced_first(cache, capsys, monkeypatch):
     assert sum(p.stat().st_size for p in cache.rglob("*.h5")) == pytest.approx(1.18e6, rel=0.01)
 
 
+@pytest.mark.slow
 def test_the_least_recently_used_gives_way(cache, monkeypatch):
     monkeypatch.setenv("SYNTAXPROBE_CACHE_GB", "0.0013")  # Two layers of 0.59 MB
     encoder = ToyEncoder()
@@ -161,6 +196,7 @@ def test_too_little_disk_is_refused_first(monkeypatch):
     assert not encoder.asked
 
 
+@pytest.mark.slow
 def test_list_and_clear(command):
     ToyEncoder("first").extract([CORPUS[:9]], [0, 1, 2])
     ToyEncoder("second").extract([CORPUS[:9]], [1])

@@ -139,6 +139,7 @@ def compare(ours, theirs, sentences):
     return found
 
 
+@pytest.mark.slow
 def test_allennlp_matches_tensorflow_across_segments(
     toy, toy_streams, toy_in_allennlp, cache, monkeypatch
 ):
@@ -146,26 +147,39 @@ def test_allennlp_matches_tensorflow_across_segments(
     check_published_outputs(toy_in_allennlp[1], toy, toy_streams)
 
 
+@pytest.mark.slow
 def test_back_ends_agree_on_the_fixture(toy, toy_streams, toy_in_allennlp):
     sentences = [words for stream in toy_streams for words in stream] + AWKWARD
     compare(both_modes(toy, "torch"), toy_in_allennlp, sentences)
 
 
-def test_back_ends_agree_at_the_published_sizes(allennlp, sample, tmp_path):
-    folder = write_random_elmo(tmp_path / "large", PUBLISHED_SIZES)
+NARROW_SIZES = elmo_options(
+    width=128, cell_width=1024, filters=[(1, 32), (3, 64), (7, 128)], character_width=16, highways=2
+)
+
+
+@pytest.mark.parametrize(
+    "sizes",
+    [NARROW_SIZES, pytest.param(PUBLISHED_SIZES, marks=pytest.mark.verify)],
+    ids=["narrow", "published"],
+)
+@pytest.mark.slow
+def test_back_ends_agree_where_the_clips_act(allennlp, sample, tmp_path, sizes):
+    folder = write_random_elmo(tmp_path / "large", sizes)
     sentences = [sentence.words for sentence in sample.dev[:5]] + AWKWARD
     ours, theirs = both_modes(folder, "torch"), both_modes(folder, "allennlp")
     stateless, stateful = compare(ours, theirs, sentences)
     shutil.rmtree(folder)
 
     # The comparison could fail: activations are lively, both clips act, and state matters.
-    assert stateless.shape[2] == 1024
+    assert stateless.shape[2] == 2 * sizes["lstm"]["projection_dim"]
     assert (stateless.std(axis=1).mean(axis=1) > 0.15).all()
     assert 0 < (abs(stateful[1]) == 3).mean() < 0.1
     assert 0 < (abs(ours[1].read_on({}, sentences[:1])[1]["cells"]) == 3).mean() < 0.5
     assert abs(stateless[2] - stateful[2]).max() > 0.5
 
 
+@pytest.mark.slow
 def test_back_ends_agree_on_another_architecture(allennlp, sample, tmp_path):
     options = elmo_options(depth=3, highways=2, activation="tanh", clip=None)
     folder = write_random_elmo(tmp_path / "deep", options)
@@ -177,6 +191,7 @@ def test_back_ends_agree_on_another_architecture(allennlp, sample, tmp_path):
 # Batches, streams and the cache
 
 
+@pytest.mark.slow
 def test_a_vector_does_not_depend_on_its_batch(tiny, sample):
     encoder, sentences = load(tiny), [sentence.words for sentence in sample.train] + AWKWARD
     together = encoder.embed(sentences, layer=2)  # More sentences than one batch takes
@@ -207,6 +222,7 @@ def segments_read(monkeypatch):
     return seen
 
 
+@pytest.mark.slow
 def test_a_stream_resumes_where_it_was_killed(tiny, sample, cache, segments_read, monkeypatch):
     encoder, corpus, read_on = (
         load(tiny, stateful=True),
@@ -230,6 +246,7 @@ def test_a_stream_resumes_where_it_was_killed(tiny, sample, cache, segments_read
     assert segments_read == segments[3:]
 
 
+@pytest.mark.slow
 def test_a_stream_survives_lost_shards_and_damaged_states(tiny, sample, cache, segments_read):
     encoder, corpus = load(tiny, stateful=True), sample.dev[:20]
     expected = np.concatenate(encoder.embed(corpus, 2))
@@ -259,6 +276,7 @@ def test_the_cache_follows_weights_and_options(tmp_path):
 # The rest of the library
 
 
+@pytest.mark.slow
 def test_the_command_probes_a_folder(tiny, command, tmp_path):
     flags = ["--treebank", "sample", "--max-train", 30, "--ranks", 4, "--probes", "depth"]
     assert command("probe", "--model", tiny, *flags, "--out", tmp_path / "run").returncode == 0
@@ -429,6 +447,7 @@ def test_a_missing_or_unfinished_environment_is_explained(tiny, tmp_path, monkey
         load(tiny, backend="allennlp")
 
 
+@pytest.mark.slow
 def test_an_environment_without_allennlp_is_explained(tiny, cache, monkeypatch):
     monkeypatch.setenv("SYNTAXPROBE_ALLENNLP_PYTHON", sys.executable)
     with pytest.raises(sp.InputError, match=r"No module named 'allennlp'\nRun `make allennlp`"):
@@ -443,6 +462,7 @@ def test_weights_that_change_before_the_worker_starts_are_refused(tiny, cache, m
         encoder.embed([["Hello"]], 1)
 
 
+@pytest.mark.slow
 def test_a_killed_worker_is_reported_and_replaced(toy, toy_in_allennlp, cache):
     encoder, _ = toy_in_allennlp
     encoder.embed([["Hello"]], 1)
@@ -460,6 +480,7 @@ def test_a_killed_worker_is_reported_and_replaced(toy, toy_in_allennlp, cache):
     assert process.poll() is not None
 
 
+@pytest.mark.slow
 def test_the_worker_cannot_connect():
     script = (
         "import runpy, socket, sys; "

@@ -14,7 +14,7 @@ from syntaxprobe.encoders.baselines import with_random_weights
 from syntaxprobe.experiments.recorded import find_encoder
 from testkit.tiny_models import tiny_model
 
-pytestmark = pytest.mark.usefixtures("cache")
+pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("cache")]
 WORDS = [["Otters", "swim", "well"], ["Yes"]]
 ON_DISK = {
     "bert": {"embeddings": "disk", "encoder.layer.0": "cpu", "encoder.layer.1": "disk"}
@@ -76,6 +76,7 @@ def test_offloading_to_disk_changes_nothing(folders, family, dtype, cache):
     assert_same_encoder(offloaded, plain := sp.load_encoder(folders[family], dtype=dtype))
     assert with_random_weights(offloaded).identity == with_random_weights(plain).identity
     assert offloaded.transformer.module.get_input_embeddings().weight.is_meta
+    assert len(list(cache.glob("offload-*"))) == 1
     del offloaded
     gc.collect()
     assert not list(cache.glob("offload-*"))

@@ -15,7 +15,7 @@ import syntaxprobe as sp
 from syntaxprobe.core.files import fingerprint
 from syntaxprobe.encoders.baselines import with_random_weights
 
-pytestmark = pytest.mark.filterwarnings("ignore:::peft")
+pytestmark = [pytest.mark.slow, pytest.mark.filterwarnings("ignore:::peft")]
 WORDS = ["otters", "swim", "well"]
 VOCABULARY = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]", "a", *WORDS]
 IDS = torch.tensor([[2, 6, 7, 8, 3]])

@@ -63,6 +63,7 @@ def test_a_senseless_range_still_leaves_a_span_for_each_word(label):
 
 
 @pytest.mark.parametrize("family", ["bert", "gpt2", "t5"])
+@pytest.mark.slow
 def test_a_word_is_the_mean_of_the_pieces_that_cover_it(family):
     model, tokenizer = tiny_model(family)
     encoded = tokenizer(TEXT, return_offsets_mapping=True, return_special_tokens_mask=True)
@@ -84,6 +85,7 @@ def test_a_word_is_the_mean_of_the_pieces_that_cover_it(family):
     np.testing.assert_allclose(encoder.embed(read(), 3)[0], expected, atol=1e-4)
 
 
+@pytest.mark.slow
 def test_the_cache_and_the_record_follow_the_text(tiny_bert, cache):
     words, original = sp.load_encoder(tiny_bert), sp.load_encoder(tiny_bert, text="original")
     joined, apart, wrong, absent = (
@@ -103,6 +105,7 @@ def test_the_cache_and_the_record_follow_the_text(tiny_bert, cache):
     assert words._keys(words._inputs(joined)) == [fingerprint(["can", "not"])]
 
 
+@pytest.mark.slow
 def test_refusals(tiny_bert):
     with pytest.raises(sp.InputError, match="text must be one of words, original"):
         sp.load_encoder(tiny_bert, text="raw")
@@ -120,6 +123,7 @@ def test_refusals(tiny_bert):
         ("ud-french-sequoia/fr_sequoia", 0.87),
     ],
 )
+@pytest.mark.slow
 def test_real_treebanks(shared, file, changed):
     data = read_bytes(shared / "data" / f"{file}-ud-test.conllu.gz")
     corpus = parse_treebank({file: data})

@@ -79,8 +79,10 @@ def serve(options_path: str, weights_path: str) -> None:
     replies = os.fdopen(os.dup(1), "wb")
     os.dup2(2, 1)  # Whatever a library prints goes to the log, and not among the replies.
 
+    from allennlp.modules.elmo import _ElmoBiLm  # First, so that its absence is reported at once
+
+    # isort: split
     import torch
-    from allennlp.modules.elmo import _ElmoBiLm
 
     torch.set_grad_enabled(False)
     model = _ElmoBiLm(options_path, weights_path).eval()

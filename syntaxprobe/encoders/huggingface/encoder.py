@@ -10,7 +10,7 @@ import json
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from functools import cached_property
+from functools import cache, cached_property
 from importlib.metadata import version
 from itertools import islice
 from typing import TYPE_CHECKING, NamedTuple, get_args
@@ -62,6 +62,11 @@ def _sentence_key(words: list[str]) -> str:
     # Under its plain key, an older cache may hold such a sentence as read with its backslashes.
     is_escaped = any(map(has_backslash_escape, words))
     return fingerprint(words, "unescaped") if is_escaped else fingerprint(words)
+
+
+@cache
+def _libraries() -> str:
+    return ", ".join(f"{name} {version(name)}" for name in ("transformers", "tokenizers"))
 
 
 def _hash_tokenizer(tokenizer: "PreTrainedTokenizerBase") -> str:
@@ -127,7 +132,7 @@ class HuggingFaceEncoder(CachedEncoder):
                 tokenizer=_hash_tokenizer(self.tokenizer),
                 special_tokens=tuple(map(tuple, self._special_tokens)),
                 window=self._window,
-                basis=", ".join(f"{n} {version(n)}" for n in ("transformers", "tokenizers")),
+                basis=_libraries(),
             )
         return replace(self._identity, name=self.name)
 

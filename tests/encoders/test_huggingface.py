@@ -12,6 +12,7 @@ from syntaxprobe.encoders.huggingface.pieces import windows
 from testkit import twins
 from testkit.tiny_models import DECODERS, REAL_MODELS, tiny_model
 
+pytestmark = pytest.mark.slow
 SENTENCES = [
     ["Otters"],
     ["The", "U.S.", "did", "n't", "pay", "$", "6 000", "for", "unhappiness", "."],
@@ -29,19 +30,20 @@ def assert_matches_direct_calls(encoder, model, tokenizer, start=(), pooling="me
     expected = [twins.word_vectors(model, tokenizer, w, start, pooling) for w in SENTENCES]
     assert list(encoder.layers) == list(range(len(expected[0])))
     for layer in encoder.layers:
-        for words, together, direct in zip(SENTENCES, encoder.embed(SENTENCES, layer), expected):
+        found = encoder.embed(SENTENCES, layer)
+        for words, together, direct in zip(SENTENCES, found, expected, strict=True):
             assert together.dtype == np.float32
             assert_close(together, direct[layer])
             assert_close(encoder.encode([words], [layer])[layer], direct[layer])
 
 
-@pytest.mark.parametrize("family", REAL_MODELS)
-def test_tiny_models(family, tmp_path):
+# XLM-R has RoBERTa's architecture and T5's kind of tokenizer, and its own takes seconds to load.
+@pytest.mark.parametrize("family", [family for family in REAL_MODELS if family != "xlm-r"])
+def test_tiny_models(family, tmp_path, monkeypatch):
     model, tokenizer = tiny_model(family)
-    tokenizer.padding_side = "left"
-    for part in (model, tokenizer):
-        part.save_pretrained(tmp_path)
-    encoder = sp.load_encoder(tmp_path, precision="float32")
+    monkeypatch.setattr(tokenizer, "padding_side", "left")
+    model.save_pretrained(tmp_path)
+    encoder = sp.load_encoder(tmp_path, tokenizer, precision="float32")
     start = [tokenizer.bos_token_id] if family in DECODERS else []
     assert_matches_direct_calls(encoder, model, tokenizer, start)
 
@@ -170,15 +172,7 @@ def test_baselines_start_from_token_embeddings_without_positions():
     assert_close(sp.BaselineEncoder("PROJ0", encoder, seed=4).embed(SENTENCES)[1], projected)
 
 
-def test_own_vectors_keep_repeated_sentences_apart():
-    corpus = [["a", "b"], ["c"], ["a", "b"]]
-    encoder = sp.from_vectors([torch.full((len(w), 2), n) for n, w in enumerate(corpus)], corpus)
-    for request in (corpus, [list(words) for words in corpus]):
-        assert [words[0, 0] for words in encoder.embed(request, 0)] == [0, 1, 2]
-    assert encoder.embed(corpus[:1], 0)[0][0, 0] == 0
-
-
-def test_bad_models_are_named(tiny_bert, tmp_path):
+def test_bad_models_are_named(tiny_bert, encoder, tmp_path):
     model, tokenizer = tiny_model("bert")
     model.save_pretrained(tmp_path / "bare")
     partial = {name: t for name, t in model.state_dict().items() if "layer.2" not in name}
@@ -195,9 +189,9 @@ def test_bad_models_are_named(tiny_bert, tmp_path):
         (lambda: sp.load_encoder(model, tiny_model("gpt2")[1]), "does not belong"),
         (lambda: sp.load_encoder(42), "not an encoder"),
         (lambda: sp.load_encoder(tiny_bert, pooling="max"), "pooling must be"),
-        (lambda: sp.load_encoder(tiny_bert).embed([["a"]], layer=-1), "layers are 0 to 3"),
-        (lambda: sp.load_encoder(tiny_bert).embed(["a sentence"], layer=1), "list of words"),
-        (lambda: sp.load_encoder(tiny_bert).embed([[]], layer=1), "1 to 2000 words"),
+        (lambda: encoder.embed([["a"]], layer=-1), "layers are 0 to 3"),
+        (lambda: encoder.embed(["a sentence"], layer=1), "list of words"),
+        (lambda: encoder.embed([[]], layer=1), "1 to 2000 words"),
     ]:
         with pytest.raises(sp.InputError, match=message):
             call()

@@ -31,11 +31,13 @@ def assert_is_a_seeded_stranger(encoder):
 
 
 @pytest.mark.parametrize("family", ["bert", "modernbert", "gpt2", "smollm2", "t5"])
+@pytest.mark.slow
 def test_transformers(family):
     encoder = sp.load_encoder(*tiny_model(family), pooling="last", text="original")
     assert_is_a_seeded_stranger(encoder)
 
 
+@pytest.mark.slow
 def test_nothing_learned_survives():
     """The weights are those that `transformers` itself draws from the seed."""
     model, tokenizer = tiny_model("bert")

@@ -25,10 +25,10 @@ TEXT = "\n\n".join(
 )
 
 
-@pytest.fixture
-def corpus(tmp_path):
-    (tmp_path / "dev.conllu").write_text(TEXT, encoding="utf-8")
-    return sp.read_treebank(tmp_path / "dev.conllu")
+@pytest.fixture(scope="module")
+def corpus(tmp_path_factory):
+    (path := tmp_path_factory.mktemp("corpus") / "dev.conllu").write_text(TEXT, encoding="utf-8")
+    return sp.read_treebank(path)
 
 
 def make(kind, keeps_extra_rows=False, layers=3):
@@ -55,6 +55,7 @@ def make(kind, keeps_extra_rows=False, layers=3):
     return arrays, None if kind in ("words", "pieces") else index, wanted
 
 
+SLOW = pytest.mark.slow  # A file of pieces needs BERT's tokenizer.
 LAYERS = {
     "words": [0, 1, 2],
     "elmo": [0, 1, 2],
@@ -65,7 +66,7 @@ LAYERS = {
 
 
 @pytest.mark.parametrize("keeps_extra_rows", [False, True])
-@pytest.mark.parametrize("kind", LAYERS)
+@pytest.mark.parametrize("kind", [pytest.param(k, marks=[SLOW] * (k == "pieces")) for k in LAYERS])
 def test_each_word_gets_its_own_vector(tmp_path, corpus, kind, keeps_extra_rows):
     arrays, index, wanted = make(kind, keeps_extra_rows)
     encoder = sp.from_hdf5(write_hdf5(tmp_path / "dev.hdf5", arrays, index), corpus)
@@ -76,6 +77,7 @@ def test_each_word_gets_its_own_vector(tmp_path, corpus, kind, keeps_extra_rows)
     np.testing.assert_allclose(encoder.embed(corpus[::-1], layer)[2], wanted[10][axis], atol=1e-6)
 
 
+@pytest.mark.slow
 def test_layer_numbers_of_other_piece_files(tmp_path, corpus):
     path = write_hdf5(tmp_path / "dev.hdf5", make("pieces", layers=13)[0])
     assert sp.from_hdf5(path, corpus).layers == list(range(13))
@@ -88,7 +90,12 @@ def test_layer_numbers_of_other_piece_files(tmp_path, corpus):
         ("words", False, "has 7 words but 6 vectors"),
         ("elmo", True, "has 7 words and 3 multiword or empty row.s. but 9 vectors"),
         ("liu", False, "has 7 words but 6 vectors"),
-        ("pieces", False, "has 7 words, which make 22 pieces with .CLS. and .SEP., but 21 vectors"),
+        pytest.param(
+            "pieces",
+            False,
+            "has 7 words, which make 22 pieces with .CLS. and .SEP., but 21 vectors",
+            marks=SLOW,
+        ),
     ],
 )
 def test_a_misfit_is_refused_from_shapes_alone(
@@ -158,6 +165,7 @@ def test_other_files_are_refused(tmp_path, corpus):
             sp.from_hdf5(path, corpus)
 
 
+@pytest.mark.slow
 def test_a_sweep_over_files_is_the_sweep_over_their_arrays(tmp_path, sample, cache):
     rng, treebank = np.random.default_rng(0), sp.Treebank(*(c[:12] for c in sample.splits.values()))
     arrays = {
@@ -177,6 +185,7 @@ def test_a_sweep_over_files_is_the_sweep_over_their_arrays(tmp_path, sample, cac
         sp.from_hdf5(files, treebank)
 
 
+@pytest.mark.slow
 def test_the_2019_encoder_gives_what_a_piece_file_holds(tmp_path, corpus, tiny_bert):
     model, tokenizer = (
         AutoModel.from_pretrained(tiny_bert),
