@@ -11,7 +11,7 @@ from syntaxprobe.corpora.punctuation import find_punctuation
 from syntaxprobe.encoders.baselines import PositionEncoder, with_random_weights
 from syntaxprobe.metrics.pooling import pool
 from syntaxprobe.metrics.structural import SCORERS
-from syntaxprobe.probes.structural import gold_targets
+from syntaxprobe.probes.targets import gold_targets
 from testkit.random_elmo import write_random_elmo
 from testkit.tiny_models import tiny_model
 

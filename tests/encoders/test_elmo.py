@@ -154,7 +154,7 @@ def test_back_ends_agree_on_the_fixture(toy, toy_streams, toy_in_allennlp):
 
 
 NARROW_SIZES = elmo_options(
-    width=128, cell_width=1024, filters=[(1, 32), (3, 64), (7, 128)], character_width=16, highways=2
+    width=128, cell_width=1024, filters=[(1, 64), (2, 64), (3, 64)], character_width=16, highways=2
 )
 
 
