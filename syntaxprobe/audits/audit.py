@@ -10,192 +10,204 @@ import html
 import textwrap
 from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
-from typing import Any
 
 import pandas as pd
 
-from .checks import Shuffled, run_checks
-from .findings import findings, table_rows, verdict
-from .write_up import latex, methods
-from ..cluster.workers import connected
-from ..core.errors import InputError
+from . import write_up
+from .checks import STRUCTURAL, Check, run_checks, run_controls
 from ..core.files import PathLike, make_folder, write_file
 from ..core.memory import within_memory
 from ..core.progress import announce
-from ..core.run_folders import drafting
 from ..core.spreadsheets import csv_text
-from ..corpora.treebanks import Treebank
-from ..encoders.baselines import PositionEncoder, with_random_weights
-from ..encoders.protocol import Encoder
+from ..corpora.punctuation import PunctuationRule
+from ..corpora.treebanks import TreebankLike
+from ..encoders.protocol import EncoderLike
+from ..experiments.arguments import plan_treebank, several
 from ..experiments.breakdowns import breakdown
-from ..experiments.filling import load_for
-from syntaxprobe.experiments.plans import (
-    Study,
-    outline_sweep,
-    plan_models,
-    plan_probes,
-    plan_treebank,
-    several,
-)
-from ..experiments.scorings import Scoring
-from ..experiments.sweeps import CONTROLS, sweep
-from ..probes.base import check_rank
-from ..results.cells import Cell
-from ..results.results import Results, results_folder
-from ..results.traits import Traits
+from ..experiments.clients import ClientLike, connected, load_for
+from ..experiments.sweeps import CONTROLS, plan_sweep
+from ..probes.base import Rank, check_rank
+from ..probes.kinds import PROBE_NAMES
+from ..results.results import Results, saving
+from ..results.storage import ResultsFolder
+from ..tasks.layers import LayerChoice
 from ..viz.breakdowns import plot_breakdown
-from ..viz.charts import PROBE_NAMES
 from ..viz.curves import plot_layers
 from ..viz.report import as_images, report_page
 
 # %% ../../nbs/audits/audit.ipynb #4084379b
-_STRUCTURAL = ["distance", "depth"]
-
-
 @dataclass(frozen=True, repr=False, eq=False)
 class Audit:
-    "What `audit` found."
+    """What `audit` found. Print it to read the findings.
 
-    results: Results  # Every layer's structural probes, and the best layer's controls
-    layer: int  # The best on dev
-    table: pd.DataFrame  # A row for each paired test
-    verdict: str
-    methods: str  # A paragraph for a paper
-    latex: str  # That paragraph, and the table
+    Attributes
+    ----------
+    results : Results
+        Every layer's structural probes, and the best layer's controls.
+    checks : list of Check
+        The paired tests, which `table` shows as a DataFrame.
+    """
+
+    results: Results
+    checks: list[Check]
+
+    @property
+    def layer(self) -> int:
+        "The layer with the best UUAS on dev."
+        return self.results.cell("distance").labels["layer"]
+
+    @property
+    def table(self) -> pd.DataFrame:
+        "A row for each paired test: the two scores, their difference, and its `outcome`."
+        return pd.DataFrame(self.checks)
+
+    @property
+    def verdict(self) -> str:
+        "The answer, in a sentence or two."
+        labels = self.results.cell("distance").labels
+        return write_up.verdict(self.checks, labels["model"], labels["layer"])
+
+    @property
+    def methods(self) -> str:
+        "A paragraph for a paper, on what was run."
+        return write_up.methods(self.results, self.checks)
+
+    @property
+    def latex(self) -> str:
+        "That paragraph and the table, as LaTeX that needs `booktabs`."
+        labels = self.results.cell("distance").labels
+        subject = f"Layer {labels['layer']} of {labels['model']} on {labels['corpus']}"
+        return write_up.latex(self.checks, self.methods, subject)
 
     def __repr__(self) -> str:
-        paragraphs = [f"{subject}. {text}" for subject, text in findings(self.table).items()]
+        paragraphs = [f"{name}. {text}" for name, text in write_up.findings(self.checks).items()]
         wrapper = textwrap.TextWrapper(100, break_on_hyphens=False)
         return "\n\n".join(map(wrapper.fill, [self.verdict, *paragraphs]))
 
     def _repr_html_(self) -> str:
-        found = findings(self.table).items()
+        found = write_up.findings(self.checks).items()
         items = "".join(f"<li><b>{name}.</b> {html.escape(text)}</li>" for name, text in found)
         body = f"<p><b>{html.escape(self.verdict)}</b></p><ul>{items}</ul>"
         return f'<div class="mathjax_ignore tex2jax_ignore">{body}</div>'
-
-# %% ../../nbs/audits/audit.ipynb #2e65e7b8
-def _run_controls(
-    encoder: Encoder, treebank: Treebank, layer: int, options: dict[str, Any]
-) -> tuple[Results, dict[str, list[Cell]], dict[str, str]]:
-    "The results at one layer, the cells of each side of a test, and why any were not run."
-    impossible, rivals = {}, {}
-    try:
-        plan_treebank(treebank, ["relation"], None)
-    except InputError:
-        impossible["relation"] = f"{treebank.name} has no relation labels"
-    try:
-        rivals["random"] = with_random_weights(encoder), layer
-    except InputError as error:
-        impossible["random"] = str(error)
-    if layer == 0 or 0 not in encoder.layers:
-        reason = "there is no layer 0" if layer else "the best layer is 0"
-        impossible |= {"layer 0": reason, "conditional": reason}
-    has_labels = "relation" not in impossible
-    probes, coding = _STRUCTURAL + ["relation"] * has_labels, ["mdl"] * has_labels
-    controls = ["position", "random", *(["task", "mdl", "conditional"] if has_labels else [])]
-    controls = [control for control in controls if control not in impossible]
-
-    results = sweep(encoder, treebank, layers=layer, probes=probes, controls=controls, **options)
-    cells: dict[str, list[Cell]] = {}
-    for cell in results.cells:
-        side = "LINEAR" if cell.is_baseline else "model"
-        side = cell.control if cell.control in ("position", "random") else side
-        cells.setdefault(side, []).append(cell)
-
-    def run(rival: Encoder, **choices: Any) -> list[Cell]:
-        return [c for c in sweep(rival, treebank, **choices, **options).cells if not c.is_baseline]
-
-    cells["shuffled"] = run(Shuffled(encoder, layer), probes=probes, controls=coding)
-    if "layer 0" not in impossible:
-        cells["layer 0"] = run(encoder, layers=0, probes=_STRUCTURAL)
-    # A code's length means little alone, so the other controls get a code too.
-    rivals["position"] = PositionEncoder(), 0
-    for side, (rival, own_layer) in rivals.items() if has_labels else ():
-        coded = run(rival, layers=own_layer, probes="relation", controls="mdl")
-        cells[side] += [cell for cell in coded if cell.control == "mdl"]
-    return results, cells, impossible
 
 # %% ../../nbs/audits/audit.ipynb #16dc0465
 AUDIT_FILES = ("report.html", "audit.tex", "audit.csv", "breakdowns.csv")
 
 
-def _outline(
-    encoder: Encoder, treebank: Treebank, layers: str | list[int], options: dict[str, Any]
-) -> list[Traits]:
-    "Every experiment that the audit may run, whichever layer turns out best."
-    jobs = plan_probes(
-        [*_STRUCTURAL, "relation"], options["ranks"], options["seeds"], "fast", "cpu"
-    )
-    study = Study(Scoring(treebank, options["punctuation"]), jobs)
-    return list(outline_sweep(plan_models([encoder], layers, "cpu"), [study], CONTROLS))
-
-
-def _draft(found: Audit, folder: Path) -> None:
-    results = found.results
-    results.write_draft(folder, table_only=False)
+def _write_files(found: Audit, folder: Path) -> None:
+    results, layer = found.results, found.layer
     write_file(folder / "audit.csv", csv_text(found.table, index=False))
     write_file(folder / "audit.tex", found.latex)
     kinds = dict.fromkeys(cell.labels["probe"] for cell in results.cells)
-    tables = {kind: breakdown(results, probe=kind, layer=found.layer) for kind in kinds}
+    tables = {kind: breakdown(results, probe=kind, layer=layer) for kind in kinds}
     joined = pd.concat(tables.values(), ignore_index=True)
     write_file(folder / "breakdowns.csv", csv_text(joined, index=False))
     sections = {
         "verdict": found.verdict,
-        "findings": findings(found.table),
-        "rows": table_rows(found.table),
+        "findings": write_up.findings(found.checks),
+        "rows": write_up.table_rows(found.checks),
         "tests": found.table["p_holm"].count(),
-        "layer": found.layer,
+        "layer": layer,
         "breakdowns": as_images({PROBE_NAMES[k]: plot_breakdown(t) for k, t in tables.items()}),
         "methods": found.methods,
         "latex": found.latex,
     }
-    curves = {"Scores by layer": plot_layers(results.select(probe=_STRUCTURAL))}
+    curves = {"Scores by layer": plot_layers(results.select(probe=STRUCTURAL))}
     write_file(folder / "report.html", report_page(results, curves, sections))
 
-
+# %% ../../nbs/audits/audit.ipynb #dc14dbb2
 def audit(
-    encoder: Any,  # Whatever `load_encoder` takes
-    treebank: Treebank | PathLike,  # Or whatever `load_treebank` takes
-    out: PathLike | None = None,  # A folder for the report, the LaTeX and the results
+    encoder: EncoderLike,
+    treebank: TreebankLike,
+    out: PathLike | None = None,
     *,
-    layers: str | int | Iterable[int] = "all",  # Those to choose the best among
-    rank: int | str = 128,
+    layers: LayerChoice = "all",
+    rank: Rank = 128,
     seeds: int | Iterable[int] = 0,
     max_train: int | None = None,
-    punctuation: str = "upos",
+    punctuation: PunctuationRule = "upos",
     device: str = "auto",
-    memory: float | str | None = None,  # A budget for each process, such as "8GB"
-    client: Any = None,  # A Dask client, or a scheduler's address
+    memory: float | str | None = None,
+    client: ClientLike | None = None,
 ) -> Audit:
     """Find the best layer on dev, test it against every control, and report.
 
-    Run it again to resume. A folder `out` that holds another run is refused before the work begins.
+    Run it again to resume.
+
+    Parameters
+    ----------
+    encoder : str, Path or Encoder
+        The model, as `load_encoder` takes it.
+    treebank : str, Path or Treebank
+        The trees, as `load_treebank` takes them.
+    out : str or Path, optional
+        A folder for the results, `report.html`, `audit.tex`, `audit.csv` and `breakdowns.csv`.
+        One that holds another run is refused before the work begins.
+    layers : int, iterable of int or "all", default "all"
+        The layers among which to choose the best.
+    rank : int or "full", default 128
+        The rank of the structural probes.
+    seeds : int or iterable of int, default 0
+        Each probe is trained once for each seed, and the tests include their spread.
+    max_train : int, optional
+        Train on a sample of this many sentences. By default all are used.
+    punctuation : {"upos", "ptb", "keep"}, default "upos"
+        Which words the scores leave out: those tagged PUNCT, those that the 2019 code left out,
+        or none.
+    device : str, default "auto"
+        Where to compute, such as "cpu", "cuda:1" or "mps".
+    memory : float or str, optional
+        A budget for each process, such as "8GB". Larger layers are streamed from disk.
+    client : distributed.Client or str, optional
+        A Dask client, or a scheduler's address, to spread the work over.
+
+    Returns
+    -------
+    Audit
+        The `verdict`, the best `layer`, the `table` of tests, the `results` behind them, and
+        `methods` and `latex` for a paper.
+
+    Examples
+    --------
+    An audit of noise finds nothing.
+
+    >>> few = sp.load_treebank("sample").subsample(max_train=10, max_eval=10)
+    >>> rng = np.random.default_rng(0)
+    >>> noise = [rng.normal(size=(len(s), 4)) for part in few.splits.values() for s in part]
+    >>> found = sp.audit(sp.from_vectors(noise, few, name="noise"), few, rank=4)
+    >>> found.verdict[:42]
+    'Nothing is decodable from layer 0 of noise'
     """
     layers = layers if isinstance(layers, str) else several("layers", layers)
-    options: dict[str, Any] = {"ranks": check_rank(rank), "seeds": several("seeds", seeds)}
-    options |= {"punctuation": punctuation, "device": device}
-    treebank = plan_treebank(treebank, _STRUCTURAL, max_train)
+    rank, seeds = check_rank(rank), several("seeds", seeds)
+    treebank = plan_treebank(treebank, STRUCTURAL, max_train)
     folder = None if out is None else make_folder(out)
     with within_memory(memory), connected(client) as client:
-        encoder, options["client"] = load_for(client, encoder, device=device), client
+        encoder = load_for(client, encoder, device=device)
+        plan = partial(
+            plan_sweep,
+            treebank=treebank,
+            ranks=rank,
+            seeds=seeds,
+            punctuation=punctuation,
+            device=device,
+            client=client,
+        )
+        every_layer = plan(encoder, layers=layers, probes=STRUCTURAL)
         if folder:
-            plan = _outline(encoder, treebank, layers, options)
-            (held := results_folder(folder)).check_plan(plan)
+            # Any layer may turn out best, and get the controls and the probe of relations.
+            outline = every_layer.outline(CONTROLS)
+            outline += [{**traits, "probe": "relation"} for traits in outline]
+            (held := ResultsFolder(folder)).check_plan(outline)
             held.check_free(AUDIT_FILES)
-        by_layer = sweep(encoder, treebank, layers=layers, probes=_STRUCTURAL, **options)
+        by_layer = every_layer.run()
         layer = by_layer.cell("distance").labels["layer"]
         announce(f"Layer {layer} has the best UUAS on dev. Running its controls.")
-        at_layer, cells, impossible = _run_controls(encoder, treebank, layer, options)
-    results, table = by_layer + at_layer, run_checks(cells, impossible)
-
-    paragraph = methods(results, table)
-    text = latex(table, paragraph, f"Layer {layer} of {encoder.name} on {treebank.name}")
-    found = Audit(results, layer, table, verdict(table, encoder.name, layer), paragraph, text)
+        controls = run_controls(encoder, treebank, layer, plan)
+    found = Audit(by_layer + controls.results, run_checks(controls))
     if folder:
-        with drafting(folder) as draft:
-            change = (held := results_folder(folder)).judge(results.cells, plan=plan)
-            _draft(found, draft)
-            held.publish(draft, results.cells, change)
+        with saving(found.results, folder, plan=outline) as draft:
+            _write_files(found, draft.folder)
     return found

@@ -8,20 +8,43 @@ __all__ = ['main']
 # %% ../../nbs/cli/main.ipynb #b496fdfa
 import sys
 import warnings
-from collections.abc import Sequence
-from typing import Annotated, Any
+from collections.abc import Callable, Sequence
+from dataclasses import fields, is_dataclass
+from functools import wraps
+from inspect import Parameter, Signature, signature
+from typing import Annotated
 
 from typer import Exit, Option, Typer
 
 from .. import __version__
-from .annotate import chunk, convert, parse, train_chunker
-from .audit import audit
+from .annotate import chunk, convert, parse, predict
 from .cache import cache, extract
 from .papers import reproduce, run
-from .pretrain import pretrain
-from .probe import demo, probe
-from .tasks import compare_chunks, predict, train
+from .probe import audit, demo, probe
+from .train import compare_chunks, pretrain, train, train_chunker
 from ..core.errors import InputError
+
+# %% ../../nbs/cli/main.ipynb #85dcfc98
+def _ungrouped(command: Callable[..., None]) -> Callable[..., None]:
+    "`command` with an argument for each field of its dataclass arguments."
+    flags: list[Parameter] = []
+    groups = {}
+    for name, argument in signature(command).parameters.items():
+        if isinstance(group := argument.annotation, type) and is_dataclass(group):
+            groups[name] = group
+            flags += signature(group).parameters.values()
+        else:
+            flags.append(argument)
+
+    @wraps(command)
+    def regrouped(**values: object) -> None:
+        for name, group in groups.items():
+            values[name] = group(**{field.name: values.pop(field.name) for field in fields(group)})
+        command(**values)
+
+    by_keyword = [flag.replace(kind=Parameter.KEYWORD_ONLY) for flag in flags]
+    vars(regrouped)["__signature__"] = Signature(by_keyword)
+    return regrouped
 
 # %% ../../nbs/cli/main.ipynb #51d988e8
 def _show_version(is_asked: bool) -> None:
@@ -38,7 +61,7 @@ def _overview(
     "Find where syntax is decodable in a language model."
 
 
-def _show_warning(message: Warning | str, *_: Any, **__: Any) -> None:
+def _show_warning(message: Warning | str, *_: object, **__: object) -> None:
     print(f"Warning: {message}", file=sys.stderr)
 
 
@@ -54,7 +77,7 @@ def main(arguments: Sequence[str] | None = None) -> None:
     structural = (demo, probe, audit, parse, extract)
     shallow = (chunk, convert, train_chunker, pretrain, train, predict, compare_chunks)
     for command in (*structural, *shallow, reproduce, run, cache):
-        app.command()(command)
+        app.command()(_ungrouped(command))
     try:
         with warnings.catch_warnings():
             warnings.showwarning = _show_warning

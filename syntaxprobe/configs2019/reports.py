@@ -10,7 +10,6 @@ import json
 import math
 from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
@@ -20,11 +19,13 @@ from ..core.files import Array, write_file
 from ..core.progress import progress_bar
 from ..corpora.punctuation import find_punctuation
 from ..corpora.sentences import Sentence
+from ..drawing.depths import plot_depths
+from ..drawing.distances import plot_distances
 from ..drawing.figures import save_figure
 from ..drawing.tikz import to_tikz
-from ..metrics.structural import METRICS, SCORERS, pool_scores, spearman_by_length
-from ..probes.structural import gold_targets
-from ..viz.values import plot_depths, plot_distances
+from ..metrics.pooling import REPORTED, pool
+from ..metrics.structural import SCORERS, StructuralKind, spearman_by_length
+from ..probes.targets import gold_targets
 
 # %% ../../nbs/configs2019/reports.ipynb #904c466d
 _EXAMPLES = 20
@@ -47,7 +48,12 @@ class Reporter:
     "Writes the files of one split's predictions."
 
     def __init__(
-        self, folder: Path, split: str, kind: str, table: Table, predicted: Sequence[Array]
+        self,
+        folder: Path,
+        split: str,
+        kind: StructuralKind,
+        table: Table,
+        predicted: Sequence[Array],
     ) -> None:
         self.folder, self.split, self.kind = folder, split, kind
         self.table, self.predicted = table, predicted
@@ -56,7 +62,7 @@ class Reporter:
         if kind == "depth":  # The 2019 code looks for a root even among punctuation alone.
             punctuation = [mask & ~mask.all() for mask in punctuation]
         self.by_sentence = SCORERS[kind](predicted, self.gold, punctuation)
-        self.scores = pool_scores(kind, self.by_sentence)
+        self.scores = pool(REPORTED[kind], self.by_sentence)
 
     def write(self, methods: Sequence[str], batch_size: int) -> None:
         "Write the files of each of `methods`."
@@ -78,7 +84,7 @@ class Reporter:
     def _correlations(self) -> None:
         means, lengths = spearman_by_length(self.by_sentence), np.unique(self.by_sentence["length"])
         self._write("spearmanr", "".join(f"{n}\t{means.get(n, math.nan)}\n" for n in lengths))
-        self._write("spearmanr-5_50-mean", f"{self.scores[METRICS[self.kind][1]]}\n")
+        self._write("spearmanr-5_50-mean", f"{self.scores[REPORTED[self.kind][1]]}\n")
 
     def _attachments(self) -> None:
         self._write("uuas", f"{self.scores['uuas']}\n")
@@ -92,16 +98,14 @@ class Reporter:
         self._write("root_acc", f"{self.scores['root_accuracy']}\t{correct}\t{total}\n")
 
     def _predictions(self, batch_size: int) -> None:
-        def in_batches(items: Sequence[Any]) -> list[Sequence[Any]]:
-            return [items[start : start + batch_size] for start in range(0, len(items), batch_size)]
-
         def padded(batch: Sequence[Array]) -> str:
             longest = max(map(len, batch))
             return json.dumps([np.pad(item, (0, longest - len(item))).tolist() for item in batch])
 
-        self._write("predictions", f"[{', '.join(map(padded, in_batches(self.predicted)))}]")
+        batches = [slice(n, n + batch_size) for n in range(0, len(self.predicted), batch_size)]
+        self._write("predictions", f"[{', '.join(padded(self.predicted[b]) for b in batches)}]")
         columns = [list(zip(*rows)) for rows in self.table.rows]
-        self._write("observations", json.dumps(in_batches(columns)))
+        self._write("observations", json.dumps([columns[batch] for batch in batches]))
 
     def _images(self) -> None:
         examples = list(zip(self.table.sentences[:_EXAMPLES], self.gold, self.predicted))

@@ -8,10 +8,11 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 import pytest
+from matplotlib.figure import Figure
 
 import syntaxprobe as sp
-from syntaxprobe.audits.findings import verdict
-from syntaxprobe.audits.write_up import latex
+from syntaxprobe.audits.checks import Check
+from syntaxprobe.audits.write_up import latex, verdict
 from testkit.planted import plant_trees
 
 NAME = "<b>my_model$ 50% & Ж"
@@ -50,6 +51,7 @@ def planted(treebank, tmp_path_factory):
     return sp.audit(sp.from_vectors(layers, treebank, name=NAME), treebank, out, rank=64), out
 
 
+@pytest.mark.slow
 def test_planted_trees_are_recovered_and_said_to_be(planted):
     found, _ = planted
     uuas = found.table.query("metric == 'uuas'")["value"].max()
@@ -62,6 +64,7 @@ def test_planted_trees_are_recovered_and_said_to_be(planted):
     assert "random weights" not in found.methods and "14 tests" in found.methods
 
 
+@pytest.mark.slow
 def test_its_tests_are_those_of_compare_with_holms_adjustment(planted):
     found, _ = planted
     made = found.table.dropna(subset="p_value")
@@ -79,6 +82,7 @@ def test_its_tests_are_those_of_compare_with_holms_adjustment(planted):
     assert made["p_holm"].min() == pytest.approx(14 * made["p_value"].min(), rel=1e-9, abs=0)
 
 
+@pytest.mark.slow
 def test_its_files(planted):
     found, out = planted
     page = html.unescape((out / "report.html").read_text("utf-8"))
@@ -89,13 +93,15 @@ def test_its_files(planted):
     assert set(pd.read_csv(out / "breakdowns.csv")["probe"]) == {"distance", "depth", "relation"}
 
 
+@pytest.mark.slow
 def test_the_latex_compiles_and_fits_a_column(planted, require):
     found, out = planted
     has_programs = all(map(shutil.which, ["pdflatex", "pdftotext"]))
     require(has_programs, "pdflatex and pdftotext")
-    (out / "losing.tex").write_text(
-        latex(found.table.eval("difference = -difference").eval("high = -low"), "", ""), "utf-8"
-    )
+    losing = [
+        check._replace(difference=-check.difference, high=-check.low) for check in found.checks
+    ]
+    (out / "losing.tex").write_text(latex(losing, "", ""), "utf-8")
     (out / "paper.tex").write_text(
         r"\documentclass[11pt,twocolumn]{article}\usepackage[a4paper,margin=2.5cm]{geometry}"
         r"\usepackage{booktabs}\setlength{\columnsep}{0.6cm}"
@@ -136,6 +142,7 @@ def test_position_is_no_better_than_word_order_on_a_large_test_set(ewt):
     assert "is no better than word order:" in sp.audit(positions(treebank), treebank).verdict
 
 
+@pytest.mark.slow
 def test_position_is_no_better_than_word_order(unlabelled):
     found = sp.audit(positions(unlabelled), unlabelled, rank=16)
     assert "is no better than word order:" in found.verdict
@@ -147,20 +154,27 @@ def test_position_is_no_better_than_word_order(unlabelled):
 @pytest.mark.parametrize(
     "tied, words",
     [
-        ({"random": "uuas"}, "no better than with random weights"),
-        ({"layer 0": "uuas"}, "no better than from layer 0"),
-        ({"position": "uuas"}, "word order for parse trees, though it is for depths and relation"),
+        ("random", "no better than with random weights"),
+        ("layer 0", "no better than from layer 0"),
+        ("position", "word order for parse trees, though it is for depths and relation"),
     ],
 )
-def test_the_verdict_stops_at_the_first_control_that_is_not_beaten(planted, tied, words):
-    table = planted[0].table.assign(outcome="better")
-    table.loc[table["control"].map(tied) == table["metric"], "outcome"] = "no clear difference"
-    assert words in verdict(table, "m", 1)
+def test_the_verdict_stops_at_the_first_control_that_is_not_beaten(tied, words):
+    checks = [
+        Check(probe, metric, control, outcome="better")
+        for probe, metric in [("distance", "uuas"), ("depth", "nspr"), ("relation", "accuracy")]
+        for control in ("shuffled", "LINEAR", "position", "random", "layer 0")
+        if (metric, control) != ("uuas", tied)
+    ]
+    checks.append(Check("distance", "uuas", tied, outcome="no clear difference"))
+    assert words in verdict(checks, "m", 1)
 
 
+@pytest.mark.slow
 def test_the_command_runs_random_weights_and_resumes(
-    command, tiny_bert, unlabelled, tmp_path, cache
+    command, tiny_bert, unlabelled, tmp_path, cache, monkeypatch
 ):
+    monkeypatch.setattr("syntaxprobe.audits.audit.plot_breakdown", lambda _: Figure())
     for split, corpus in unlabelled.splits.items():
         rows = ([f"{w}\t_\t{h}\n" for w, h in zip(s.words, s.heads)] for s in corpus[:8])
         (tmp_path / f"{split}.dp").write_text("\n".join(map("".join, rows)), "utf-8")
@@ -175,7 +189,10 @@ def test_the_command_runs_random_weights_and_resumes(
     assert cells and cells == {file: file.stat().st_ino for file in cache.rglob("*.safetensors")}
 
 
-@pytest.mark.parametrize("flags", [[], ["--treebank", "sample", "--rank", "4,8"]])
-def test_bad_flags_are_refused_before_the_model_loads(command, flags):
+@pytest.mark.parametrize(
+    ("flags", "message"),
+    [([], "give --treebank"), (["--treebank", "sample", "--rank", "4,8"], "--rank takes")],
+)
+def test_bad_flags_are_refused_before_the_model_loads(command, flags, message):
     done = command("audit", "no/such-model", *flags)
-    assert done.returncode == 2 and done.stderr.startswith(("give --treebank", "--rank takes"))
+    assert done.returncode == 2 and done.stderr.startswith(message)

@@ -2,6 +2,7 @@
 
 import errno
 import os
+from pathlib import Path
 
 import pytest
 
@@ -53,3 +54,19 @@ def test_a_full_disk_is_no_bad_input(command, tmp_path, monkeypatch):
     monkeypatch.setattr(os, "fsync", fill_disk)
     done = command("convert", trees, "--out", out)
     assert done.returncode == 1 and done.stderr.startswith(f"cannot write {out}")
+
+
+def test_grouped_flags_reach_the_library(command, tmp_path, monkeypatch):
+    calls = {}
+    monkeypatch.setattr(sp, "load_corpus", lambda source, **given: calls.update(given))
+    monkeypatch.setattr(sp, "train_model", lambda *_, **__: None)
+    columns = ["--column", "-1", "--word-column", "Word", "--no-header", "--tag-names", "O, B-PER"]
+    assert command("train", "ner", "--train", "a.csv", *columns, "--out", tmp_path).returncode == 0
+    assert {name: value for name, value in calls.items() if value is not None} == {
+        "kind": "tagged",
+        "train": Path("a.csv"),
+        "column": -1,
+        "word_column": "Word",
+        "header": False,
+        "tag_names": ["O", "B-PER"],
+    }

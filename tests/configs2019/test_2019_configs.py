@@ -107,6 +107,7 @@ def check_score_files(folder, split, task, predicted):
     return accuracy
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("psd", [True, False])
 @pytest.mark.parametrize("task", ["distance", "depth"])
 def test_a_run_writes_the_files_of_the_2019_code(vectors, command, task, psd):
@@ -130,6 +131,7 @@ def test_a_run_writes_the_files_of_the_2019_code(vectors, command, task, psd):
     assert (sp.load_probe(folder).kind, sp.load_probe(folder).psd) == (task, psd)
 
 
+@pytest.mark.slow
 def test_a_piece_file_is_indexed_as_the_config_says(vectors):
     for split in ("train", "dev"):
         corpus = sp.read_treebank(f"{split}.conllu")
@@ -141,6 +143,7 @@ def test_a_piece_file_is_indexed_as_the_config_says(vectors):
     assert check_score_files(folder, "dev", "depth", predicted) > 0.8
 
 
+@pytest.mark.slow
 def test_decay_is_built_on_the_configs_layer(vectors):
     def decayed(array):
         weights = 0.5 ** np.abs(np.subtract.outer(*[np.arange(len(array))] * 2)) + np.eye(
@@ -153,6 +156,7 @@ def test_decay_is_built_on_the_configs_layer(vectors):
     check_score_files(folder, "dev", "depth", predictions(folder, "depth", inputs))
 
 
+@pytest.mark.slow
 def test_the_seed_restores_a_random_projection(vectors):
     path = config("depth", {"model.model_type": "ELMo-random-projection"})
     first = sp.run_config(path, seed=3)
@@ -161,6 +165,7 @@ def test_the_seed_restores_a_random_projection(vectors):
     assert first.scores == same.scores != other.scores
 
 
+@pytest.mark.slow
 def test_a_results_directory_is_retrained_only_on_request(vectors, command):
     path, folder = config(changes={"probe_training.epochs": 2}), Path("old")
     assert command("run", path, "--train-probe", 0).stderr.startswith("there is no trained probe")
@@ -181,6 +186,7 @@ def test_a_results_directory_is_retrained_only_on_request(vectors, command):
     assert "takes vectors 48 wide" in command("run", wider, "--results-dir", folder).stderr
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("schedule", "cap", "epochs"), [("fast", 2, 2), ("fast", 999, None), ("paper", 3, 3)]
 )
@@ -195,6 +201,7 @@ def test_epochs_are_a_cap(vectors, schedule, cap, epochs):
     np.testing.assert_allclose(proj(folder).T, probe.matrix_, atol=1e-6)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("task", ["distance", "depth"])
 def test_predictions_and_observations_in_any_column_order(vectors, task):
     order = [4, 6, 2, 0, 1]
@@ -222,6 +229,7 @@ def test_predictions_and_observations_in_any_column_order(vectors, task):
         )
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("task", "kinds"), [("distance", ["gold", "pred"]), ("depth", ["depth"])])
 def test_images_are_drawn_for_dev_only(vectors, monkeypatch, task, kinds):
     monkeypatch.setattr("syntaxprobe.configs2019.reports._EXAMPLES", 2)
@@ -272,6 +280,7 @@ def test_other_faults_are_found_before_training(vectors, command):
     assert not Path("results").exists()
 
 
+@pytest.mark.slow
 def test_the_demo_parses_standard_input(tmp_path, monkeypatch, command):
     monkeypatch.chdir(tmp_path)
     matrix = torch.randn(768, 8, generator=torch.Generator().manual_seed(0)) / 28

@@ -5,6 +5,8 @@ import statistics
 import pytest
 
 import syntaxprobe as sp
+from syntaxprobe.core.files import stamp, write_file
+from syntaxprobe.papers import reproduction
 from syntaxprobe.papers.shallow.steps import ELMO, MSYNC, downstream_jobs
 from testkit.paths import STORED
 
@@ -58,6 +60,7 @@ def test_each_probe_is_reported_at_its_best_layer_on_dev_and_beats_the_majority(
     )
 
 
+@pytest.mark.slow
 def test_no_test_sentence_was_a_converted_tree(paper, shared):
     """Counted again from the corpora, for those whose text is the same newspaper's."""
     overlap, data = paper.facts["overlap"], shared / "data"
@@ -74,6 +77,31 @@ def test_an_unfinished_run_says_so(tmp_path):
     (tmp_path / "started.json").write_text('{"preset": "small"}')
     with pytest.raises(sp.InputError, match="has not finished"):
         sp.load_reproduction(tmp_path)
+
+
+def test_an_index_without_its_facts_is_damaged(tmp_path):
+    write_file(tmp_path / "shallow-syntax.json", stamp("shallow-syntax", 1, {"preset": "small"}))
+    with pytest.raises(sp.InputError, match=r"shallow-syntax\.json is damaged"):
+        sp.load_reproduction(tmp_path)
+
+
+def test_a_number_that_the_paper_lacks_is_refused(paper):
+    with pytest.raises(sp.InputError, match="has Table 2, 3, 4, 5 and 'structural'; got 1"):
+        paper.table(1)
+    with pytest.raises(sp.InputError, match="has Figure 1, 2, 'structural' and 'chunking'; got 3"):
+        paper.figure(3)
+
+
+@pytest.mark.slow
+def test_a_run_is_published_with_its_tables_and_figures(tmp_path, monkeypatch):
+    monkeypatch.setattr(reproduction, "save_figure", lambda _, path: path.touch())
+    run = sp.load_reproduction(STORED / "shallow-syntax-1")
+    reproduction.publish(run, tmp_path, plan=[{}], differences=run.differences())
+    tables = {f"table-{name}" for name in (2, 3, 4, 5, "structural")}
+    figures = {f"figure-{name}" for name in (1, 2, "structural", "chunking")}
+    assert {file.stem for file in tmp_path.glob("*.csv")} == tables | {"differences"}
+    assert {file.stem for file in tmp_path.glob("*.pdf")} == figures
+    assert sp.load_reproduction(tmp_path).facts == run.facts
 
 
 def test_a_stored_run_opens():

@@ -7,7 +7,6 @@ __all__ = ['plot_msync']
 
 # %% ../../../nbs/papers/shallow/architecture.ipynb #3405d626
 from collections.abc import Sequence
-from typing import Any
 
 from matplotlib.axes import Axes
 from matplotlib.colors import to_rgb
@@ -17,9 +16,9 @@ from matplotlib.patches import FancyArrowPatch, FancyBboxPatch
 from ...core.errors import InputError
 from ...corpora.schemes import Span
 from ...corpora.sentences import check_words
-from ...drawing.figures import BLUE, COLOURS, GREY, INK, RED, Sheet
-from ...drawing.fonts import Lettering
-from ...viz.constituents import check_chunks, draw_chunk
+from ...drawing.constituents import check_chunks, draw_chunk
+from ...drawing.figures import BLUE, COLOURS, GREY, INK, RED
+from ...drawing.sheets import Lettering, Sheet
 
 # %% ../../../nbs/papers/shallow/architecture.ipynb #b3459209
 def _cover(spans: list[Span], length: int) -> list[Span]:
@@ -41,9 +40,9 @@ class _Drawing:
 
     def box(self, x: float, y: float, width: float, formula: str, colour: str) -> None:
         tint = tuple(0.84 + 0.16 * channel for channel in to_rgb(colour))
-        look: dict[str, Any] = {"facecolor": tint, "edgecolor": colour, "linewidth": 0.8}
         corner, shape = (x - width / 2, y - _HALF), "round,pad=0,rounding_size=0.3"
-        self.axes.add_artist(FancyBboxPatch(corner, width, 2 * _HALF, shape, **look))
+        box = FancyBboxPatch(corner, width, 2 * _HALF, shape, fc=tint, ec=colour, linewidth=0.8)
+        self.axes.add_artist(box)
         self.formula(x, y, formula)
 
     def formula(self, x: float, y: float, formula: str) -> None:
@@ -55,10 +54,9 @@ class _Drawing:
     ) -> None:
         "From the top of a box to the bottom of another."
         ends = (x, low + _HALF), (to, high - _HALF)
-        look: dict[str, Any] = {"color": colour, "linewidth": 0.8, "mutation_scale": 7, "zorder": 2}
-        self.axes.add_artist(
-            FancyArrowPatch(*ends, arrowstyle="-|>", shrinkA=0, shrinkB=1, label=name, **look)
-        )
+        arrow = FancyArrowPatch(*ends, arrowstyle="-|>", shrinkA=0, shrinkB=1, mutation_scale=7)
+        arrow.set(color=colour, linewidth=0.8, zorder=2, label=name)
+        self.axes.add_artist(arrow)
 
 
 def _draw_words(drawing: _Drawing, words: list[str], columns: list[float]) -> None:

@@ -12,7 +12,7 @@ import pandas as pd
 
 from ...encoders.baselines import BASELINES
 from ...metrics.formatting import METRIC_NAMES, PERCENTAGES, format_score
-from .runs import CURVE_RANK, Row, rank_curve_row
+from .runs import CURVE_RANK, PUNCTUATION, Row, rank_curve_row
 from ...results.results import Results
 
 # %% ../../../nbs/papers/structural/claims.ipynb #71b8b90c
@@ -60,10 +60,11 @@ def table_1(results: Results, rows: Sequence[Row]) -> pd.DataFrame:
             yield f"{PUBLISHED[name][position]:.{digits}f}" if is_published else ""
 
     sources = [f"Ours ({table['corpus'].iloc[0]})", "Paper (Penn Treebank)"]
+    settings = ["Full rank", f'punctuation="{PUNCTUATION}"']  # Ours and the paper's alike
     return pd.DataFrame(
         [list(text(*entry)) for entry in found],
         index=pd.MultiIndex.from_tuples([entry[:2] for entry in found], names=["row", "vectors"]),
-        columns=pd.MultiIndex.from_product([sources, list(_METRICS.values())]),
+        columns=pd.MultiIndex.from_product([sources, list(_METRICS.values())], names=settings),
     )
 
 # %% ../../../nbs/papers/structural/claims.ipynb #8f61f262

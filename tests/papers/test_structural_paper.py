@@ -8,6 +8,8 @@ from syntaxprobe.papers.structural import runs as structural_runs
 from testkit.random_elmo import write_random_elmo
 from testkit.tiny_models import tiny_model
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture(scope="module")
 def treebank(sample):
@@ -23,8 +25,14 @@ def folder(tmp_path_factory, treebank):
     write_random_elmo(folder / "elmo")
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(structural_runs, "MODELS", models)
+        patch.setattr(structural_runs, "RANKS", [64, 128, 256])  # Those that a claim compares
         sp.reproduce("structural-probe", treebank, elmo=folder / "elmo", out=folder)
     return folder
+
+
+@pytest.fixture(scope="module")
+def shipped():
+    return sp.load_reproduction("structural-probe").results
 
 
 def test_the_folder_takes_the_same_run_and_no_other(folder, treebank, monkeypatch):
@@ -46,27 +54,32 @@ def test_elmo_rows_fill_in(folder, treebank):
     assert "not run" not in table.to_numpy() and "not run" not in set(run.claims()["verdict"])
     direct = sp.sweep(folder / "elmo", treebank, layers=1, ranks="full", punctuation="ptb").table
     uuas = direct.query("layer == 1 and split == 'test' and metric == 'uuas'")["value"].item()
-    assert table.loc[("ELMO1", "ELMo, layer 1"), ("Ours (toy)", "UUAS")] == f"{100 * uuas:.1f}"
+    ours = table["Ours (toy)"]
+    assert ours.loc[("ELMO1", "ELMo, layer 1"), "UUAS"] == f"{100 * uuas:.1f}"
     published = table["Paper (Penn Treebank)", "UUAS"]
     assert (published["PROJ0", "ELMo"], published["PROJ0", "BERT-base"]) == ("59.8", "")
 
 
 def test_the_table_and_every_figure_are_written(folder):
-    assert "BERTLARGE16" in (folder / "table-1.csv").read_text()
+    table = pd.read_csv(folder / "table-1.csv", header=[0, 1], index_col=[0, 1])
+    assert (
+        table.columns.names == ["Full rank", 'punctuation="ptb"'] and "BERTLARGE16" in table.index
+    )
     assert len(pd.read_csv(folder / "claims.csv")) == 5
     for number in range(1, 10):
         assert (folder / f"figure-{number}.pdf").read_bytes().startswith(b"%PDF")
+        assert (folder / f"figure-{number}.png").read_bytes().startswith(b"\x89PNG")
 
 
-def test_the_shipped_run_is_on_the_whole_of_ewt(ewt):
-    run = sp.load_reproduction("structural-probe")
-    for record in run.results.settings:
+def test_the_shipped_run_is_on_the_whole_of_ewt(shipped, ewt):
+    assert len(shipped.settings) >= 2
+    for record in shipped.settings:
         found = {split: record["corpus"][split]["fingerprint"] for split in ewt.splits}
         assert found == {split: corpus.fingerprint() for split, corpus in ewt.splits.items()}
 
 
-def test_the_shipped_run_has_every_curve():
-    table = sp.load_reproduction("structural-probe").results.table
+def test_the_shipped_run_has_every_curve(shipped):
+    table = shipped.table
     for model, depth, layer in [("base", 12, 8), ("large", 24, 17)]:
         rows = table[table["model"] == f"google-bert/bert-{model}-cased"]
         assert set(rows.query("rank == 128")["layer"]) == set(range(depth + 1))
@@ -74,9 +87,8 @@ def test_the_shipped_run_has_every_curve():
 
 
 @pytest.mark.parametrize("kind", ["distance", "depth"])
-def test_shipped_probes_earn_their_recorded_scores(ewt, ewt_dev_vectors, kind):
-    results = sp.load_reproduction("structural-probe").results
-    cell = results.cell(kind, model="google-bert/bert-base-cased", layer=7, rank=128)
+def test_shipped_probes_earn_their_recorded_scores(shipped, ewt, ewt_dev_vectors, kind):
+    cell = shipped.cell(kind, model="google-bert/bert-base-cased", layer=7, rank=128)
     found = cell.probe.evaluate(ewt_dev_vectors, ewt.dev, "ptb")
     assert found == pytest.approx(cell.values["dev"], abs=0.001)
 

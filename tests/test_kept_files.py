@@ -13,7 +13,7 @@ import pytest
 
 import syntaxprobe as sp
 from syntaxprobe.core.files import DATA_FOLDER, write_file
-from syntaxprobe.experiments import filling, runs
+from syntaxprobe.experiments import clients, probe_corpora, probing
 from syntaxprobe.probes.structural import StructuralProbe
 from syntaxprobe.viz import outputs
 from testkit.faults import Forked, at_moment, kill, watch
@@ -59,7 +59,7 @@ def test_clearing_and_eviction_leave_other_peoples_files(cache, command, monkeyp
     monkeypatch.setenv("SYNTAXPROBE_CACHE_GB", "0.0007")  # One layer
     for layer in (0, 1):
         ToyEncoder().embed(CORPUS, layer)
-    assert not list(cache.glob("vectors/*/*.0.*.h5"))
+    assert list(cache.glob("vectors/*/*.1.*.h5")) and not list(cache.glob("vectors/*/*.0.*.h5"))
     assert command("cache", "clear").returncode == 0
     assert contents(cache) == before
 
@@ -109,6 +109,7 @@ def test_another_programs_results_stay(tmp_path, name):
     assert contents(tmp_path) == before
 
 
+@pytest.mark.slow
 def test_results_are_repeated_and_extended_in_place(tmp_path):
     for layers in (1, 1, [0, 1], [0, 1]):
         toy_sweep(layers).save(tmp_path)
@@ -174,6 +175,7 @@ def test_ledger_version_1(tmp_path):
         results.save(folder)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("has_links", [True, False])
 def test_a_killed_save_leaves_the_old_files_or_the_new(tmp_path, monkeypatch, has_links):
     def no_link(*_, **__):
@@ -216,7 +218,7 @@ def probe(command, tmp_path, monkeypatch):
     """The command, on toy models and without its drawings."""
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(
-        filling, "load_encoder", lambda m, **_: ToyEncoder(m) if isinstance(m, str) else m
+        clients, "load_encoder", lambda m, **_: ToyEncoder(m) if isinstance(m, str) else m
     )
     monkeypatch.setattr(sp, "load_treebank", lambda name, **_: toy_treebank(name))
     monkeypatch.setattr(outputs, "plot_layers", lambda _: None)
@@ -228,6 +230,7 @@ def probe(command, tmp_path, monkeypatch):
     return lambda model, *more: command("probe", "--model", model, *flags, *more)
 
 
+@pytest.mark.slow
 def test_a_second_model_is_refused_before_it_is_probed(probe, monkeypatch):
     assert probe("A", "--layers", 1, "--out", "out").returncode == 0
     before = contents(Path("out"))
@@ -251,12 +254,14 @@ def test_another_programs_file_is_refused_before_probing(probe, monkeypatch, nam
     assert contents(Path("out")) == {name: b"Theirs"}
 
 
+@pytest.mark.slow
 def test_the_command_repeats_extends_and_keeps(probe):
     for flags in (["1"], ["1"], ["0-1", "--controls", "position"], ["1"]):
         assert probe("A", "--layers", *flags, "--out", "out").returncode == 0
     assert layers_in("out") == [0, 1] and not list(Path("out").glob("earlier-*"))
 
 
+@pytest.mark.slow
 def test_without_out_each_run_has_a_folder(probe):
     for model in "ABAB":
         assert probe(model, "--layers", 1, "--probes", "depth").returncode == 0
@@ -264,10 +269,11 @@ def test_without_out_each_run_has_a_folder(probe):
     assert found == {"probe": "A", "probe-2": "B"}
 
 
+@pytest.mark.slow
 def test_after_an_upgrade_the_earlier_run_is_kept(probe, monkeypatch):
     with monkeypatch.context() as earlier:  # Another method, other scores, and no ledger
-        earlier.setattr(runs, "METHOD", 0)
-        earlier.setattr(runs, "pool", lambda metrics, _: dict.fromkeys(metrics, 0.5))
+        earlier.setattr(probing, "METHOD", 0)
+        earlier.setattr(probe_corpora, "pool", lambda metrics, _: dict.fromkeys(metrics, 0.5))
         probe("A", "--layers", 1)
     Path("runs/probe/.syntaxprobe.json").unlink()
     before = contents(Path("runs/probe"))
@@ -278,6 +284,7 @@ def test_after_an_upgrade_the_earlier_run_is_kept(probe, monkeypatch):
     assert len(list(Path("runs/probe/cells").iterdir())) == len(sp.load_results("runs/probe").cells)
 
 
+@pytest.mark.slow
 def test_an_audit_refuses_another_run_before_it_starts(tmp_path, monkeypatch):
     toy_sweep(name="another").save(tmp_path)
     monkeypatch.delattr(StructuralProbe, "fit")
@@ -287,6 +294,7 @@ def test_an_audit_refuses_another_run_before_it_starts(tmp_path, monkeypatch):
         sp.reproduce("structural-probe", toy_treebank(), out=tmp_path)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("stored", "part"), [("reproduction-1", "results"), ("shallow-syntax-1", "probes")]
 )
@@ -336,6 +344,7 @@ def test_a_probe_gives_way_to_no_other(tmp_path):
 # Trained models
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("trainer", "name"),
     [
@@ -393,6 +402,7 @@ def run_2019(tmp_path, monkeypatch):
     return config, sp.run_config(config()).folder
 
 
+@pytest.mark.slow
 @pytest.mark.filterwarnings("ignore:.*multiword tokens")
 @pytest.mark.parametrize("train", [False, True])
 def test_an_edited_config_is_refused_with_its_difference(run_2019, train):
@@ -413,6 +423,7 @@ def test_an_edited_config_is_refused_with_its_difference(run_2019, train):
         sp.run_config(folder / "run.yaml", results_dir=folder, train=train)
 
 
+@pytest.mark.slow
 @pytest.mark.filterwarnings("ignore:.*multiword tokens")
 def test_a_copied_probe_is_scored_on_other_files_but_not_on_changed_ones(run_2019):
     config, folder = run_2019
