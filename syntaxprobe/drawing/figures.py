@@ -4,8 +4,7 @@
 
 # %% auto #0
 __all__ = ['COLOURS', 'MARKERS', 'GREY', 'INK', 'BLUE', 'RED', 'HEAT', 'PaperFigure', 'new_figure', 'tidy_axes', 'colour_shades',
-           'as_typed', 'render', 'save_figure', 'finish_figure', 'check_axes', 'figure_of', 'set_title', 'finish_axes',
-           'add_title', 'add_legend']
+           'as_typed', 'render', 'save_figure', 'finish_figure', 'check_axes', 'figure_of', 'set_title', 'finish_axes']
 
 # %% ../../nbs/drawing/figures.ipynb #7a4df3f0
 import io
@@ -140,18 +139,6 @@ def finish_axes(axes: Axes, title: str, caption: str = "") -> Figure:
     legend = axes.legend(list(lines.values()), lines, fontsize=8, edgecolor="none")
     _set_caption(legend, _wrapped(caption, axes), 7.5)
     return figure_of(axes)
-
-
-def add_title(figure: Figure, subject: str, note: str) -> None:
-    "The title alone."
-    figure.suptitle(
-        as_typed(f"{subject}, with {note}" if note else subject), fontsize=11, wrap=True
-    )
-
-
-def add_legend(figure: Figure, caption: str) -> None:
-    "The legend alone."
-    finish_figure(figure, figure.get_suptitle().replace(r"\$", "$"), caption)
 
 # %% ../../nbs/drawing/figures.ipynb #c94f0684
 def __getattr__(name: str) -> object:

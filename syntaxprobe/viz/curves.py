@@ -30,8 +30,6 @@ from syntaxprobe.drawing.figures import (
     new_figure,
     tidy_axes,
 )
-
-from ..drawing.figures import add_legend, add_title  # noqa: F401  # isort: skip
 from ..metrics.formatting import METRIC_NAMES
 from ..probes.kinds import PROBE_NAMES
 from ..results.results import Results

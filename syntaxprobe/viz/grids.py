@@ -1,4 +1,0 @@
-"""Stands in until the last import of this module has moved."""
-
-from syntaxprobe.viz.charts import *  # noqa: F403
-from syntaxprobe.viz.heat_maps import *  # noqa: F403
