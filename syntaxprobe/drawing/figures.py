@@ -139,9 +139,3 @@ def finish_axes(axes: Axes, title: str, caption: str = "") -> Figure:
     legend = axes.legend(list(lines.values()), lines, fontsize=8, edgecolor="none")
     _set_caption(legend, _wrapped(caption, axes), 7.5)
     return figure_of(axes)
-
-# %% ../../nbs/drawing/figures.ipynb #c94f0684
-def __getattr__(name: str) -> object:
-    if name != "Sheet":
-        raise AttributeError(name)
-    return __import__("syntaxprobe.drawing.sheets", fromlist=[name]).Sheet
