@@ -6,11 +6,11 @@
 __all__ = ['S', 'fingerprint_sentences', 'SplitIdentity', 'CorpusIdentity']
 
 # %% ../../nbs/corpora/identity.ipynb #4d7583b2
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple, Self, TypeVar
+from typing import NamedTuple, Self, TypeVar
 
-from ..core.files import fingerprint
+from ..core.files import JsonObject, fingerprint
 from syntaxprobe.corpora.sentences import (
     AnySentence,
     Corpus,
@@ -69,7 +69,7 @@ class CorpusIdentity:
         return cls(corpus.name, *parts)
 
     @classmethod
-    def from_json(cls, record: Mapping[str, Any]) -> Self:
+    def from_json(cls, record: JsonObject) -> Self:
         "The identity in a file's `record` of a corpus, which may hold other things too."
         parts = (SplitIdentity(record[s]["sentences"], record[s]["fingerprint"]) for s in SPLITS)
         return cls(record["name"], *parts)

@@ -139,7 +139,7 @@ TagT_co = TypeVar("TagT_co", bound=Tag, default=str, covariant=True)
 
 def _is_number(tag: object) -> bool:
     "Whether `tag` is a number that float32 can hold."
-    return isinstance(tag, Real) and not isinstance(tag, bool) and bool(abs(tag) < 1e38)
+    return isinstance(tag, Real) and not isinstance(tag, bool) and bool(tag < 1e38 and -tag < 1e38)
 
 
 @dataclass(slots=True)

@@ -58,7 +58,7 @@ def join_judgements(
     scores: dict[_Predicate, list[float]] = defaultdict(list)
     for predicate, score in _judgements(data, name):
         scores[predicate].append(score)
-    splits = {}
+    splits: dict[str, list[TaggedSentence[Tag]]] = {}
     for split, (content, path) in treebank.items():
         blocks = tagged_rows(decode_rows(content, path), path, column=2, word_column=1)
         sentences = [[row[1:3] for row in block.values()] for block in blocks]
@@ -89,7 +89,7 @@ def parse_factuality_json(data: bytes, name: str) -> list[TaggedSentence[Tag]]:
     entries = decode_json(decode_text(data, name), name)
     if not isinstance(entries, dict):
         raise InputError(f"{name}: expected an object with an entry for each sentence")
-    sentences = []
+    sentences: list[TaggedSentence[Tag]] = []
     for key, entry in entries.items():
         with expecting("sentence, predicate_indices and labels", f"{name}, sentence {key:.60}"):
             words, places = entry["sentence"], map(int, entry["predicate_indices"])

@@ -179,9 +179,12 @@ def find_files(source: PathLike, kind: Kind | None) -> dict[str, Files]:
     if not (path.is_dir() or is_archive(path)):
         return {"train": {str(source): read_bytes(source)}}
     named = sorted((f for f in FORMATS if f.names), key=lambda format_: format_.kind == "trees")
-    searches = [(partial(is_named, pattern=f.names), f.kind == "trees") for f in named]
-    others = [(_is_text, False), (partial(is_named, pattern=r".+\.json"), False)]
-    files = next(filter(None, (read_files(path, *search) for search in [*searches, *others])), None)
+    searches: list[tuple[Callable[[str], bool], bool]] = [  # Which names, and whether at any depth
+        *((partial(is_named, pattern=f.names), f.kind == "trees") for f in named),
+        (_is_text, False),
+        (partial(is_named, pattern=r".+\.json"), False),
+    ]
+    files = next(filter(None, (read_files(path, *search) for search in searches)), None)
     is_treebank_wanted = kind == "dependencies"
     if not files:
         wanted = "treebank file (.conllu, .conllx, .conll or .dp)"

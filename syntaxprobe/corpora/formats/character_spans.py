@@ -61,7 +61,8 @@ def _mark(item: object) -> _Mark | None:
         item = item["value"] if isinstance(item.get("value"), dict) else item
         if item.keys().isdisjoint(_STARTS + _ENDS):
             return None
-        item, text = [_first(item, keys) for keys in (_STARTS, _ENDS, _LABELS)], item.get("text")
+        text = item.get("text")
+        item = [_first(item, keys) for keys in (_STARTS, _ENDS, _LABELS)]
     match item:
         case [start, end, [str(label)] | str(label)] if label.strip():
             if numbers := re.fullmatch(r"(\d{1,9})(?:\.0)? (\d{1,9})(?:\.0)?", f"{start} {end}"):

@@ -80,7 +80,7 @@ def _class_names(source: object) -> dict[str, Sequence[str]]:
     features = getattr(source, "features", None)
     columns = features.items() if isinstance(features, Mapping) else ()
     inner = {key: f[0] if isinstance(f, list) else getattr(f, "feature", f) for key, f in columns}
-    return {key: feature.names for key, feature in inner.items() if hasattr(feature, "names")}
+    return {key: names for key, f in inner.items() if (names := getattr(f, "names", None))}
 
 
 def _with_names(value: object, names: Sequence[str]) -> object:
@@ -125,11 +125,13 @@ def read_memory(
     frame = _frame(source, name)
     if isinstance(source, str | bytes | os.PathLike) or not isinstance(source, Iterable):
         raise InputError(f"{name}: expected {_EXPECTED}; got {source!r:.60}")
-    rows = list(source if frame is None else _frame_rows(frame, name))
+    rows: list[object] = list(source if frame is None else _frame_rows(frame, name))
     if not rows:
         raise InputError(f"{name} is empty; it has no sentence")
-    if isinstance(rows[0], SENTENCE_TYPES) and len(set(map(type, rows))) == 1:
-        return rows
+    if len(set(map(type, rows))) == 1 and (
+        sentences := [r for r in rows if isinstance(r, SENTENCE_TYPES)]
+    ):
+        return list[AnySentence](sentences)
     records = []
     for number, row in enumerate(rows, 1):
         if not (record := _record(row)):

@@ -222,7 +222,7 @@ def decode_rows(data: bytes, name: str) -> list[str]:
 
 # %% ../../../nbs/corpora/formats/text.ipynb #6cb68674
 def decode_json(text: str, name: str) -> Any:
-    "The value that `text` holds as JSON."
+    "The value that `text` holds as JSON, which readers take apart inside `expecting`."
     try:
         value = json.loads(text)
         if re.search(r"\\u[dD]", text):  # Half of a surrogate pair is no text.
