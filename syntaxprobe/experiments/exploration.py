@@ -407,6 +407,8 @@ class Exploration:
         "How a run's cell does on each sentence that is browsed."
         if (corpus := self.corpus(run)).is_own and cell.scores:
             return cell.scores[split]
+        if cell.probe is None:
+            raise InputError("these results were saved without their probes")
         if (key := (cell.key, corpus.key(split))) not in self._sentence_scores:
             encoder, sentences = run.load(), corpus.splits[split]
             if isinstance(encoder, CachedEncoder) and not corpus.is_own:

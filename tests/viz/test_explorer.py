@@ -15,7 +15,7 @@ from matplotlib import rc_context
 import syntaxprobe as sp
 from syntaxprobe.drawing.figures import render
 from syntaxprobe.drawing.svg_arcs import arcs_html
-from syntaxprobe.experiments import costs, exploration, recorded
+from syntaxprobe.experiments import breakdowns, costs, exploration, recorded
 from syntaxprobe.experiments.recorded import find_encoder, find_treebank
 from syntaxprobe.viz import widgets
 from syntaxprobe.viz.explorer import scores_panel
@@ -280,7 +280,7 @@ def test_the_best_layer_is_chosen_on_dev_by_the_metric_on_screen(results):
     for metric, layer, meaning in [("uuas", 2, "attachment score"), ("dspr", 0, "Spearman")]:
         explorer.choose(metric=metric, split="test", layer=1)
         assert explorer._selection.chart("layer").curves[0].best == layer
-        assert scores(explorer).count('class="syntaxprobe-best"') >= 1
+        assert scores(explorer).count('class="syntaxprobe-best"') == 1
         assert meaning in scores(explorer)
 
 
@@ -292,6 +292,7 @@ def with_hub_model(results, encoder, monkeypatch):
     monkeypatch.setattr(
         exploration, "find_encoder", lambda cell, _: asked.append(cell.labels["model"]) or encoder
     )
+    monkeypatch.setattr(breakdowns, "find_encoder", lambda *_: encoder)
     remote = sp.Results(
         replace(
             cell,

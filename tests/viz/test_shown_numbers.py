@@ -44,8 +44,16 @@ def said(figure):
 
 
 def drawn(figure):
-    """The scores of each series of a breakdown by relation."""
-    return {line.get_label(): list(line.get_xdata()) for line in figure.axes[0].lines}
+    """Each series of a breakdown by relation, with its score beside each label of the axis."""
+    axes = figure.axes[0]
+    names = [label.get_text() for label in axes.get_yticklabels()]
+    return {
+        line.get_label(): {names[round(y)]: x for x, y in line.get_xydata()} for line in axes.lines
+    }
+
+
+def by_group(rows):
+    return dict(zip(rows["group"], 100 * rows["value"]))
 
 
 def listed(explorer):
@@ -67,7 +75,7 @@ def test_a_saved_breakdown_is_of_the_chosen_rank_and_says_so(north):
     for rank in (8, 2):
         figure = explorer.choose(rank=rank).figure("breakdown")
         table = sp.breakdown(north, "relation", layer=1, rank=rank, split="dev")
-        assert drawn(figure)["alpha, layer 1"] == list(100 * table.query("layer == 1")["value"])
+        assert drawn(figure)["alpha, layer 1"] == by_group(table.query("layer == 1"))
         assert f"rank {rank}, on north (dev)" in said(figure)
 
 
@@ -121,7 +129,7 @@ def test_two_treebanks_are_each_broken_down_on_their_own(north, south, banks, is
             (f"alpha, corpus {name}, layer 1", table.query("model == 'alpha'")),
             (f"LINEAR, corpus {name}", table.query("model == 'LINEAR'")),
         ]:
-            assert series[label] == list(100 * rows["value"])
+            assert series[label] == by_group(rows)
             for row in rows.itertuples():
                 band = f"{100 * row.value:.1f} ({100 * row.low:.1f} to {100 * row.high:.1f})"
                 assert (
@@ -208,13 +216,13 @@ def test_a_level_line_names_its_layer_and_rank(north, banks):
 
 
 def test_a_transferred_probe_opens_at_the_layer_that_its_source_chose(banks):
-    results = sp.transfer(ALPHA, banks.values(), ranks=2)
+    results = sp.transfer(ALPHA, banks.values(), layers=[0, 1], ranks=2)
     source = results.cell("distance", corpus="north", trained_on="north").labels["layer"]
-    for layer in {*ALPHA.layers} - {source}:
-        cell = results.cell("distance", corpus="south", trained_on="north", layer=layer)
-        cell.values["dev"]["uuas"] = 1.0
+    other = results.cell("distance", corpus="south", trained_on="north", layer=1 - source)
+    other.values["dev"]["uuas"] = 1.0
     explorer = sp.explore(results).choose(model="alpha, corpus south, trained on north")
     assert f"layer {source}," in repr(explorer)
+    assert explorer._selection.chart("layer").curves[0].best == source
 
 
 def test_every_picture_of_the_shipped_scores_states_the_rule_and_the_rank(paper):

@@ -11,6 +11,7 @@ from typing import Literal
 
 import ipywidgets as widgets
 from matplotlib.figure import Figure
+from numpy.typing import ArrayLike
 from traitlets import Bunch
 
 from ...core.errors import InputError
@@ -54,13 +55,17 @@ def _able_kinds(selection: Selection, view: str) -> list[str]:
     return sorted(able, key=lambda kind: kind != selection.kind)
 
 
+def _values(readings: list[Reading], view: str) -> dict[str, Array]:
+    return predictions(readings, "depths" if view == "depths" else "distances")
+
+
 def _html(view: str, example: Example, readings: list[Reading]) -> str:
     if view == "labels":
         return labels_html(example.label_rows(readings), example.reference)
     if view == "arcs":
         return views_html(*example.arc_views(readings))
     draw = depths_html if view == "depths" else distances_html
-    return draw(example.sentence, predictions(readings, view), gold=example.has_gold)
+    return draw(example.sentence, _values(readings, view), gold=example.has_gold)
 
 
 def _figure(view: str, example: Example, readings: list[Reading]) -> Figure:
@@ -69,7 +74,7 @@ def _figure(view: str, example: Example, readings: list[Reading]) -> Figure:
     if view == "arcs":
         return arcs_figure(*example.arc_views(readings))
     plot = plot_depths if view == "depths" else plot_distances
-    return plot(example.sentence, predictions(readings, view), gold=example.has_gold)
+    return plot(example.sentence, _values(readings, view), gold=example.has_gold)
 
 # %% ../../../nbs/viz/explorer/sentence_panel.ipynb #7e0164ce
 class _ShownSentence:
@@ -77,13 +82,13 @@ class _ShownSentence:
 
     def __init__(self, example: Example, key: Hashable) -> None:
         self.example, self.key = example, key
-        self._vectors: dict[ExploredRun, dict[int, Array]] = {}
+        self._vectors: dict[ExploredRun, dict[int, ArrayLike]] = {}
 
-    def _embed(self, pick: Pick) -> Array:
+    def _embed(self, pick: Pick) -> ArrayLike:
         encoder, by_layer = pick.run.load(), self._vectors.setdefault(pick.run, {})
         if pick.layer not in by_layer:
             if isinstance(encoder, CachedEncoder) and not isinstance(encoder, StreamEncoder):
-                by_layer |= encoder.embed_layers(self.example.sentence)
+                by_layer.update(encoder.embed_layers(self.example.sentence))
             else:
                 by_layer[pick.layer] = self.example.embed(encoder, pick.layer)
         return by_layer[pick.layer]
