@@ -29,7 +29,7 @@ from testkit.paths import ROOT
 from testkit.toy_explorer import ENCODERS, two_runs
 from testkit.toy_tasks import Spelling, toy_tasks
 
-pytestmark = pytest.mark.slow
+pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("brief_training")]
 
 SCREENSHOTS = os.environ.get("SYNTAXPROBE_SCREENSHOTS")
 NOTEBOOK = ROOT / "nbs" / "explore" / "layers.ipynb"

@@ -22,7 +22,7 @@ from syntaxprobe.viz.explorer import scores_panel
 from testkit.paths import ROOT
 from testkit.toy_explorer import ENCODERS, treebanks
 
-pytestmark = pytest.mark.slow
+pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("brief_training")]
 
 AWKWARD = ["<script>", "$x$", "50%", "a_b"]
 WIDGET_VIEW = "application/vnd.jupyter.widget-view+json"

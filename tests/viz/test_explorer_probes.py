@@ -9,7 +9,7 @@ import pytest
 import syntaxprobe as sp
 from testkit.toy_tasks import Spelling, toy_tasks
 
-pytestmark = pytest.mark.slow
+pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("brief_training")]
 
 
 @pytest.fixture(scope="module")

@@ -13,7 +13,7 @@ from syntaxprobe.results.shipped import SHIPPED_MODEL
 from syntaxprobe.viz.report import report_page
 from testkit.toy_explorer import ENCODERS, treebanks
 
-pytestmark = pytest.mark.slow
+pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("brief_training")]
 
 ALPHA = ENCODERS["alpha"]
 CREDIT = "The reference is from the model-labelled sample treebank."
