@@ -25,6 +25,7 @@ from testkit.toy_encoder import CORPUS, ToyEncoder, expected
 pytestmark = pytest.mark.usefixtures("cache")
 
 
+@pytest.mark.slow
 def test_other_encoders_stream(sample, tmp_path):
     corpus, encoder = sample.dev[:9], sp.load_encoder(*tiny_model("bert"))
     with h5py.File(tmp_path / "vectors.hdf5", "w") as file:
@@ -39,6 +40,7 @@ def test_other_encoders_stream(sample, tmp_path):
     np.testing.assert_equal([list(vectors) for vectors in found], wanted)
 
 
+@pytest.mark.slow
 def test_a_tagger_streams():
     corpus = [sp.TaggedSentence(words[:4], ["B-X", "I-X", "O", "B-X"]) for words in CORPUS[:6]]
 

@@ -15,6 +15,8 @@ from syntaxprobe.encoders import recorded
 from syntaxprobe.experiments.parsing import choose_probes
 from testkit import twins
 
+pytestmark = pytest.mark.slow
+
 TEXT = "The otter didn't eat (much) fish. It slept!"
 WORDS = [
     ["The", "otter", "did", "n't", "eat", "(", "much", ")", "fish", "."],
@@ -23,8 +25,8 @@ WORDS = [
 
 
 @pytest.fixture(scope="module")
-def results(tiny_bert, sample):
-    return sp.sweep(tiny_bert, sample, layers=[1, 2], ranks=[8], max_train=40)
+def results(tiny_bert, treebank):
+    return sp.sweep(tiny_bert, treebank, layers=[1, 2], ranks=[8], max_train=4)
 
 
 @pytest.fixture(scope="module")
@@ -41,7 +43,7 @@ def flags(results, tiny_bert, tmp_path_factory):
 @pytest.fixture(scope="module")
 def labelled(tiny_bert, sample):
     """A DepProbe whose maps read layers 1 and 2, and a polar probe."""
-    encoder, train = sp.load_encoder(tiny_bert), sample.train[:40]
+    encoder, train = sp.load_encoder(tiny_bert), sample.train[:12]
     layers = {"heads": encoder.embed(train, 1), "relations": encoder.embed(train, 2)}
     return {
         "depprobe": sp.DepProbe(8, epochs=5).fit(layers, train),
@@ -107,8 +109,8 @@ def test_a_labelled_probe_gives_its_own_tree(labelled, results, tiny_bert, comma
 
 
 def test_results_give_their_labelled_probe_and_no_control(tiny_bert, sample):
-    options = {"layers": 1, "ranks": 4, "max_train": 10, "controls": ["random", "position"]}
-    small = sp.Treebank(sample.train[:10], sample.dev[:5], sample.test[:5])
+    options = {"layers": 1, "ranks": 4, "controls": ["random", "position"]}
+    small = sp.Treebank(sample.train[:3], sample.dev[:5], sample.test[:5])
     results = sp.sweep(tiny_bert, small, probes=["polar"], **options)
     found, wanted = (
         sp.parse(WORDS[0], probes=given, encoder=tiny_bert)

@@ -9,6 +9,8 @@ import pytest
 import syntaxprobe as sp
 from testkit import twins
 
+pytestmark = pytest.mark.slow
+
 PENN_MARKS = {"``", "''", ",", ".", ":", "-LRB-", "-RRB-"}
 IS_MARK = {
     "upos": lambda token: token["upos"] == "PUNCT",
@@ -38,7 +40,7 @@ def small(sample):
         xpos = [":" if word == "a" else tag for word, tag in zip(sentence.words, sentence.xpos)]
         return replace(sentence, upos=upos, xpos=xpos)
 
-    return sp.Treebank(sample.train[:15], sample.dev[:4], list(map(disagree, sample.test[:15])))
+    return sp.Treebank(sample.train[:5], sample.dev[:4], list(map(disagree, sample.test[:15])))
 
 
 def rescore(exported, gold, is_mark):

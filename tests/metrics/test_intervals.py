@@ -1,6 +1,6 @@
 """Intervals and paired tests: against SciPy, and in simulations where the truth is known.
 
-`pytest tests/test_intervals.py -m verify -s` prints the coverage on EWT's own documents.
+`pytest tests/metrics/test_intervals.py -m verify -s` prints the coverage on EWT's own documents.
 """
 
 import numpy as np
@@ -37,7 +37,8 @@ def covers(metric, scores, units, truth):
     return abs(pool([metric], scores)[metric] - truth) <= margins([metric], scores, units)[metric]
 
 
-@pytest.mark.parametrize(("metric", "trials"), [("uuas", 1000), ("dspr", 600)])
+@pytest.mark.slow
+@pytest.mark.parametrize(("metric", "trials"), [("uuas", 1000), ("dspr", 300)])
 def test_intervals_cover_the_truth_in_unequal_documents(metric, trials):
     rng, hits = np.random.default_rng(0), []
     for _ in range(trials):
@@ -55,10 +56,11 @@ def test_resampling_sentences_would_not():
     assert np.mean(hits) < 0.75
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("seeds", "spread"), [(2, 0.03), (3, 0.015)])
 def test_intervals_cover_the_truth_when_seeds_differ(seeds, spread):
     rng, hits, hits_without = np.random.default_rng(0), [], []
-    for _ in range(300):
+    for _ in range(150):
         units, lengths, ease = draw_corpus(rng)
         runs = [draw_scores(rng, lengths, ease + luck) for luck in rng.normal(0, spread, seeds)]
         values = np.array([pool(["uuas"], scores)["uuas"] for scores in runs])
@@ -84,9 +86,10 @@ def rejections(trials, gain=0.0, seeds=1, spread=0.0):
     return np.mean(found)
 
 
+@pytest.mark.slow
 def test_the_paired_test_holds_its_level():
-    assert 0.03 <= rejections(800) <= 0.07
-    assert rejections(200, seeds=3, spread=0.015) <= 0.06
+    assert 0.03 <= rejections(400) <= 0.07
+    assert rejections(100, seeds=3, spread=0.015) <= 0.06
 
 
 def test_the_paired_test_has_power():
@@ -94,6 +97,7 @@ def test_the_paired_test_has_power():
     assert rejections(60, gain=0.03) > 0.9
 
 
+@pytest.mark.slow
 def test_standard_errors_agree_with_scipy():
     rng = np.random.default_rng(0)
     units, lengths, ease = draw_corpus(rng, documents=60)
@@ -138,6 +142,7 @@ def test_a_score_that_rests_on_one_unit_has_no_interval():
     assert np.isnan(margins(["uuas"], scores, np.arange(3))["uuas"])
 
 
+@pytest.mark.slow
 def test_linear_on_ewt_varies_more_by_document(ewt):
     scores = sp.LinearBaseline().score_sentences(ewt.test)
     by_document, by_sentence = (

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 import torch
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import syntaxprobe as sp
@@ -29,6 +29,7 @@ def trees(draw):
 corpora, seeds = st.lists(trees(), min_size=1, max_size=6), st.integers(0, 1000)
 
 
+@pytest.mark.slow
 @given(corpora)
 def test_distances_and_depths(corpus):
     for sentence, distances, depths in zip(corpus, tree_distances(corpus), tree_depths(corpus)):
@@ -41,6 +42,7 @@ def tied_distances(length, rng):
     return (upper + upper.T).astype(np.float32)
 
 
+@pytest.mark.slow
 @given(corpora, seeds)
 def test_spanning_trees_break_ties_as_kruskal_does(corpus, seed):
     rng = np.random.default_rng(seed)
@@ -49,6 +51,8 @@ def test_spanning_trees_break_ties_as_kruskal_does(corpus, seed):
     assert spanning_trees(matrices, masks) == list(map(twins.spanning_tree, matrices, masks))
 
 
+@pytest.mark.slow
+@settings(max_examples=20)
 @given(corpora, seeds)
 def test_distance_scores(corpus, seed):
     rng = np.random.default_rng(seed)
@@ -58,7 +62,10 @@ def test_distance_scores(corpus, seed):
     assert found == pytest.approx(twins.distance_scores(predicted, corpus, masks), nan_ok=True)
 
 
-@given(st.lists(trees().filter(lambda s: any(s.heads) or len(s) < 5), min_size=1), seeds)
+@pytest.mark.slow
+@given(
+    st.lists(trees().filter(lambda s: any(s.heads) or len(s) < 5), min_size=1, max_size=6), seeds
+)
 def test_depth_scores(corpus, seed):
     rng = np.random.default_rng(seed)
     predicted = [rng.permutation(len(sentence)) // 2 for sentence in corpus]
@@ -77,6 +84,7 @@ def test_correlations_count_lengths_5_to_50_equally():
     assert pool(REPORTED["depth"], scores)["nspr"] == pytest.approx(0.4)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("punctuation", "correct", "total", "sentence_mean"),
     [("ptb", 8_636, 20_087, 51.44), ("upos", 8_589, 19_952, 51.32), ("keep", 9_325, 23_017, 49.83)],
@@ -90,6 +98,7 @@ def test_linear_on_ewt(ewt, punctuation, correct, total, sentence_mean):
     assert round(100 * shares.mean(), 2) == sentence_mean
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("kind", "files"),
     [

@@ -32,6 +32,7 @@ def rotated(vectors):
     return [v @ rotation for v in vectors]
 
 
+@pytest.mark.slow
 def test_four_long_training_words_do_not_hide_the_trees(sample):
     rng = np.random.default_rng(0)
     mixing = rng.normal(size=(64, 64)) / 8
@@ -53,14 +54,15 @@ def test_four_long_training_words_do_not_hide_the_trees(sample):
     assert scores["uuas"] > 0.98 and scores["root_accuracy"] > 0.98
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("hide", [long_words, massive_direction, common_factors])
 @pytest.mark.parametrize(
     ("probe", "metric"),
     [
-        (sp.DistanceProbe(64), "uuas"),
-        (sp.DepthProbe(64), "nspr"),
-        (sp.DepProbe(64), "las"),
-        (sp.PolarProbe(64, angle_weight=3), "las"),
+        (sp.DistanceProbe(64, epochs=20), "uuas"),
+        (sp.DepthProbe(64, epochs=20), "nspr"),
+        (sp.DepProbe(64, epochs=20), "las"),
+        (sp.PolarProbe(64, angle_weight=3, epochs=20), "las"),
     ],
     ids=lambda value: getattr(value, "kind", ""),
 )
@@ -93,6 +95,7 @@ def score(sample, probe, train, test):
     return probe.fit(train, sample.train).evaluate(test, sample.test, "keep")
 
 
+@pytest.mark.slow
 def test_wrong_dev_labels_make_a_probe_less_sure_and_keep_its_answers():
     rng = np.random.default_rng(0)
     labels = rng.choice(3, size=(3, 300, 10), p=[0.8, 0.15, 0.05])

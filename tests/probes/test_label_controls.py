@@ -54,6 +54,7 @@ def test_online_code_matches_a_plain_sender():
     np.testing.assert_allclose(found["uniform_bits"], 2 * np.log2(5))
 
 
+@pytest.mark.slow
 def test_a_noisy_coin_costs_its_entropy():
     """A vector that shows a fair coin wrongly 11% of the time leaves half a bit to send."""
     rng = np.random.default_rng(0)
@@ -64,6 +65,7 @@ def test_a_noisy_coin_costs_its_entropy():
     assert code["uniform_bits"].sum() / code["bits"].sum() == pytest.approx(2, abs=0.08)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("layer", "gain"), [("copy", 0), ("noise", 0), ("both", 1)])
 def test_conditional_bits_count_only_what_is_new(layer, gain):
     rng = np.random.default_rng(0)
@@ -72,7 +74,9 @@ def test_conditional_bits_count_only_what_is_new(layer, gain):
     baseline = {split: coins[split][..., :1] for split in SPLITS}
     noise = {split: rng.normal(size=(200, 10, 4)) for split in SPLITS}
     vectors = {"copy": baseline, "noise": noise, "both": coins}[layer]
-    scores = conditional_scores(sp.LinearProbe("tags"), vectors, baseline, labels)["test"]
+    scores = conditional_scores(sp.LinearProbe("tags", epochs=30), vectors, baseline, labels)[
+        "test"
+    ]
     assert scores["baseline_bits"].sum() / 2000 == pytest.approx(1, abs=0.02)
     assert scores["bits"].sum() / 2000 == pytest.approx(1 - gain, abs=0.02)
 

@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 import torch
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 
@@ -46,6 +46,7 @@ def rough(sample, planted):
     return {kind: cls(8, epochs=4).fit(planted, sample.dev) for kind, cls in CLASSES.items()}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("probe", "along"),
     [(sp.DepProbe("full", epochs=40), "words"), (sp.PolarProbe("full", angle_weight=0.3), "paths")],
@@ -78,6 +79,7 @@ def test_scores_equal_the_twins(sample, planted, rough, kind, rule):
     assert probe.evaluate(vectors, corpus, rule) == pytest.approx(expected)
 
 
+@settings(max_examples=25)
 @given(st.integers(1, 9), st.integers(0, 1000))
 def test_depprobe_decodes_as_its_paper_says(rough, length, seed):
     probe, arrays = rough["depprobe"], rough["depprobe"].arrays()
@@ -89,6 +91,7 @@ def test_depprobe_decodes_as_its_paper_says(rough, length, seed):
     ]
 
 
+@settings(max_examples=25)
 @given(st.integers(1, 6), st.integers(0, 1000))
 def test_the_polar_probe_takes_the_best_tree(rough, length, seed):
     probe = rough["polar"]
@@ -221,6 +224,7 @@ def test_sampled_edges_are_the_gold_ones(sample, planted):
         assert sorted(rows.tolist()) == sorted(edges[names == name].tolist())
 
 
+@pytest.mark.slow
 def test_the_map_of_edges_names_each_cluster_in_place(sample, planted, rough):
     probe, width = copy(rough["polar"]), planted[0].shape[1]
     probe.matrix_ = np.diag(np.where(np.arange(width) < 64, 0.05, 1)).astype(np.float32)

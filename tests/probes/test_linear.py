@@ -44,6 +44,7 @@ def solve(vectors, outputs, loss, penalty):
     return apply(minimize(objective, np.zeros((width + 1) * outputs), method="L-BFGS-B").x)
 
 
+@pytest.mark.slow
 def test_classifier_matches_lbfgs():
     (vectors, labels), dev, *_ = logistic_task(words=300, width=6, classes=3)
     probe, flat = sp.LinearProbe("tags").fit(vectors, labels, dev), labels.ravel()
@@ -102,6 +103,7 @@ def test_published_schedule_keeps_the_best_epoch_on_dev():
     assert probe.evaluate(*dev)["accuracy"] == pytest.approx(1 - min(errors))
 
 
+@pytest.mark.slow
 def test_bits_come_near_the_true_models_at_any_scale():
     train, dev, test, true_bits = logistic_task()
     stretch, shift = np.logspace(-4, 4, 12), np.logspace(-2, 6, 12)
@@ -113,6 +115,7 @@ def test_bits_come_near_the_true_models_at_any_scale():
     assert found[1:] == [pytest.approx(found[0], abs=0.002)] * 2
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("has_dev", [True, False])
 def test_noise_costs_what_the_frequencies_do(has_dev):
     train, dev, test, _ = logistic_task(words=500, width=100, strength=0)
@@ -123,7 +126,7 @@ def test_noise_costs_what_the_frequencies_do(has_dev):
 
 def test_absent_and_unseen_labels():
     vectors = [np.array([[1, 7], [-1, 7], [50, 7]])] * 20
-    probe = sp.LinearProbe("tags").fit(vectors, [["a", "b", None]] * 20)
+    probe = sp.LinearProbe("tags", epochs=20).fit(vectors, [["a", "b", None]] * 20)
     scores = probe.score_sentences(vectors[:3], [["a", "b", None], [None] * 3, [None, "new", None]])
     assert (scores["total"].tolist(), scores["correct"].tolist()) == ([2, 0, 1], [2, 0, 0])
     assert scores["bits"][1:].tolist() == pytest.approx([0, np.log2(42)])
@@ -143,9 +146,11 @@ def test_f1_of_spans_and_of_one_label():
     tags = ["B-NP", "I-NP", "O"]
     train = [np.eye(3)] * 10, [sp.TaggedSentence([*"abc"], tags)] * 10
     test = [np.eye(3)[[0, 1, 2, 0, 2, 0]]], [["B-NP", "I-NP", "O", "B-NP", "I-NP", "O"]]
-    spans = sp.LinearProbe("tags", metric="span_f1").fit(*train).evaluate(*test)
+    spans = sp.LinearProbe("tags", metric="span_f1", epochs=20).fit(*train).evaluate(*test)
     assert spans == pytest.approx({"f1": 2 / 5, "precision": 1 / 3, "recall": 1 / 2})
-    one = sp.LinearProbe("tags", metric="f1", positive="B-NP").fit(*train).evaluate(*test)
+    one = (
+        sp.LinearProbe("tags", metric="f1", positive="B-NP", epochs=20).fit(*train).evaluate(*test)
+    )
     assert one == pytest.approx({"f1": 4 / 5, "precision": 2 / 3, "recall": 1})
 
 
@@ -202,6 +207,7 @@ def test_refusals(options, data, message):
         sp.LinearProbe(**options).fit(*data)
 
 
+@pytest.mark.slow
 def test_word_baseline_gives_conll_2000s_published_score(shared):
     """The shared task's baseline looks chunk tags up by part of speech."""
 

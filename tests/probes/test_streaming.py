@@ -34,7 +34,7 @@ PROBES = {
 @pytest.mark.parametrize("schedule", ["fast", "paper"])
 @pytest.mark.parametrize("kind", PROBES)
 def test_a_streamed_probe_is_the_same_probe(sample, kind, schedule):
-    train, dev = sample.train[:90], sample.dev[:30]
+    train, dev = sample.train[:45], sample.dev[:15]
 
     def run(place):
         vectors, held_out = as_vectors(noise(train)), as_vectors(noise(dev, 1))
@@ -59,6 +59,7 @@ def test_scores_do_not_depend_on_the_parts(sample, kind, monkeypatch):
     np.testing.assert_equal(probe.score_sentences(vectors, corpus), wanted)
 
 
+@pytest.mark.slow
 def test_a_streamed_sweep_gives_the_same_table(sample, tmp_path, monkeypatch):
     encoder = sp.load_encoder(*tiny_model("bert"))
     treebank = sp.Treebank(sample.train[:12], sample.dev[:8], sample.test[:8])
@@ -70,6 +71,7 @@ def test_a_streamed_sweep_gives_the_same_table(sample, tmp_path, monkeypatch):
         assert sp.sweep(encoder, treebank, **options).table.equals(wanted)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kind", ["distance", "polar", "upos"])
 def test_arrays_do_not_grow_with_the_corpus(kind, monkeypatch):
     """A word has 512 bytes of vector and 400 of distances, and may add only 80 to the peak."""

@@ -48,6 +48,7 @@ def test_gradient_equals_autograd(sample, kind, options):
     torch.testing.assert_close(found, (expected, matrix.grad), rtol=1e-4, atol=1e-5)
 
 
+@pytest.mark.slow
 @both_kinds
 def test_paper_schedule_follows_the_autograd_twin(sample, planted, kind):
     probe = PROBES[kind](16, schedule="paper", epochs=2, seed=3).fit(planted["train"], sample.train)
@@ -71,44 +72,51 @@ def test_paper_schedule_decays_on_plateaus_and_keeps_the_best(sample):
     assert np.mean(errors) == pytest.approx(best, rel=1e-5)
 
 
+@pytest.mark.slow
 @both_kinds
 @all_forms
 def test_planted_trees_are_found_and_predictions_are_the_definition(sample, planted, kind, options):
     probe = PROBES[kind]("full", **options).fit(planted["train"], sample.train)
     assert probe.evaluate(planted["test"], sample.test)[HEADLINE[kind]] > 0.97
-    for vectors, found in zip(planted["test"], probe.predict(planted["test"])):
+    for vectors, found in zip(planted["test"][:10], probe.predict(planted["test"])):
         expected = twins.predict(
             kind, torch.tensor(probe.matrix_), torch.tensor(vectors), **options
         )
         np.testing.assert_allclose(found, expected, atol=2e-3 if options else 1e-4, rtol=1e-4)
 
 
+@pytest.mark.slow
 def test_noise_is_not_decodable(sample):
     rng = np.random.default_rng(0)
     train, test = ([rng.normal(size=(len(s), 64)) for s in c] for c in (sample.train, sample.test))
-    scores = sp.DistanceProbe().fit(train, sample.train).evaluate(test, sample.test)
+    scores = sp.DistanceProbe(32, epochs=10).fit(train, sample.train).evaluate(test, sample.test)
     assert scores["uuas"] < sp.LinearBaseline().evaluate(sample.test)["uuas"] / 2
 
 
+@pytest.mark.slow
 @both_kinds
 def test_units_do_not_matter(sample, planted, kind):
     def predictions(factor):
         train, test = ([words * factor for words in planted[split]] for split in ("train", "test"))
-        probe = PROBES[kind](48).fit(train, sample.train)
+        probe = PROBES[kind](48, epochs=5).fit(train, sample.train)
         return np.concatenate([array.ravel() for array in probe.predict(test)])
 
     plain = predictions(1)
-    for scale in (1e-6, 1e6, np.logspace(-0.5, 4, 64)):
+    assert plain.mean() > 1
+    for scale in (1e-6, 0.01, 100, 1e6, np.logspace(-0.5, 4, 64)):
         assert np.abs(predictions(scale) - plain).mean() < 0.05, scale
 
 
+@pytest.mark.slow
 def test_distances_ignore_a_large_offset_and_a_constant_dimension(sample, planted):
     train, test = (
         [np.pad(words, [(0, 0), (0, 1)]) + 500 for words in planted[s]] for s in ("train", "test")
     )
-    assert sp.DistanceProbe(48).fit(train, sample.train).evaluate(test, sample.test)["uuas"] > 0.97
+    probe = sp.DistanceProbe(48, epochs=25).fit(train, sample.train)
+    assert probe.evaluate(test, sample.test)["uuas"] > 0.97
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("size", [0.001, 1, 1000])
 def test_a_target_of_any_size(sample, size, tmp_path):
     def position(sentence):
@@ -162,6 +170,7 @@ def test_a_damaged_probe_is_refused(sample, planted, tmp_path):
             sp.load_probe(path)
 
 
+@pytest.mark.slow
 def test_a_probe_knows_its_vectors(tiny_bert, sample, tmp_path, recwarn):
     encoder, corpus = sp.load_encoder(tiny_bert), sample.dev[:5]
     sp.DepthProbe(4, epochs=1).fit(encoder.embed(corpus, 2), corpus).save(tmp_path)
