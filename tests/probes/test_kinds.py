@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from matplotlib.text import Text
 
 import syntaxprobe as sp
 from syntaxprobe.encoders.vectors import as_vectors
@@ -51,4 +52,6 @@ def test_a_new_probe_is_swept_saved_and_plotted(treebank, tmp_path):
     scores = loaded.table.query("split == 'test' and model == 'toy'").set_index("metric").value
     assert type(probe) is SlopeProbe
     assert probe.evaluate(vectors["test"], treebank.test) == pytest.approx(scores.to_dict())
-    assert {axes.get_title() for axes in sp.plot_layers(loaded).axes} == {"Slope probe"}
+    figure = sp.plot_layers(loaded)
+    assert len(figure.axes) == 2
+    assert any("Slope probe" in text.get_text() for text in figure.findobj(Text))
