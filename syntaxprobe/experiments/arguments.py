@@ -44,7 +44,7 @@ def plan_treebank(
         raise InputError(
             f"{given.name} is no treebank; tagged words go in `tasks`, as a `ProbeTask`"
         )
-    treebank = screened(given if isinstance(given, Treebank) else load_treebank(given, data=data))
+    treebank = screened(load_treebank(given, data=data))
     treebank = treebank.subsample(max_train)
     for name, (split, corpus) in product(kinds, treebank.splits.items()):
         try:

@@ -26,6 +26,7 @@ from ..metrics.attachment import gold_relations, tree_edges
 from syntaxprobe.metrics.breakdowns import (
     GROUPINGS,
     Decisions,
+    Grouping,
     edge_decisions,
     orientation_decisions,
     root_decisions,
@@ -93,7 +94,7 @@ def _decide(cell: Cell, metric: str, corpus: Sequence[Sentence], encoders: _Enco
     return _FROM_DEPTHS[metric](values, corpus, masks)
 
 # %% ../../nbs/experiments/breakdowns.ipynb #1841aa52
-def possible_groupings(metric: str, corpus: Sequence[Sentence]) -> list[str]:
+def possible_groupings(metric: str, corpus: Sequence[Sentence]) -> list[Grouping]:
     "The `GROUPINGS` that tell apart the decisions of `metric` in `corpus`."
     if metric == "root_accuracy":
         return ["sentence_length"]
@@ -104,7 +105,7 @@ def possible_groupings(metric: str, corpus: Sequence[Sentence]) -> list[str]:
 def group_scores(
     seeds: Sequence[Cell],  # Cells that differ only in their seed
     metric: str,
-    groupings: Sequence[str],
+    groupings: Sequence[Grouping],
     corpus: Sequence[Sentence],
     encoders: _Encoders = None,
 ) -> pd.DataFrame:
@@ -162,7 +163,7 @@ Treebanks = Treebank | PathLike | Sequence[Treebank | PathLike] | None
 def given_treebanks(treebank: Treebanks, data: PathLike | None = None) -> list[Treebank]:
     "The treebanks of an argument that takes one, a list or none."
     given = [treebank] if isinstance(treebank, Treebank | str | os.PathLike) else treebank or []
-    return [one if isinstance(one, Treebank) else load_treebank(one, data=data) for one in given]
+    return [load_treebank(one, data=data) for one in given]
 
 
 def own_treebank(cell: Cell, given: Sequence[Treebank], download: bool) -> Treebank | None:
@@ -185,7 +186,7 @@ def _choose(results: Results, probe: str | None, metric: str | None) -> tuple[st
 
 def breakdown(
     results: Results,
-    by: str | Iterable[str] | None = None,
+    by: Grouping | Iterable[Grouping] | None = None,
     *,
     probe: str | None = None,
     metric: str | None = None,

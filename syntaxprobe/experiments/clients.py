@@ -13,7 +13,7 @@ from typing import NamedTuple, Protocol, Self, TypeVar, TypeVarTuple, Unpack
 
 from ..core.errors import InputError
 from ..encoders.baselines import with_random_weights
-from ..encoders.cache import CachedEncoder
+from ..encoders.cache import CachedEncoder, LoadArguments
 from ..encoders.identity import EncoderIdentity
 from ..encoders.loading import load_encoder
 from ..encoders.options import EncoderOptions
@@ -79,7 +79,7 @@ _loaded: dict[tuple[str, EncoderIdentity], CachedEncoder] = {}  # This process's
 class EncoderRecipe(NamedTuple):
     "How a worker gets the encoder that the caller has."
 
-    arguments: EncoderOptions
+    arguments: LoadArguments
     identity: EncoderIdentity
     has_random_weights: bool
 

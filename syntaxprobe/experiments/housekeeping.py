@@ -25,7 +25,6 @@ from syntaxprobe.core.files import (
     remove_leftovers,
     texts_folder,
 )
-from ..corpora.datasets.english import CONLL2000, PENN_TREES, WIKITEXT
 from ..encoders.shards import SHARD, vectors_folder
 
 # %% ../../nbs/experiments/housekeeping.ipynb #d330d2f9
@@ -51,7 +50,6 @@ def _texts() -> Files:
 
 def _downloads() -> Files:
     corpora = json.loads((DATA_FOLDER / "corpora.json").read_bytes())
-    corpora |= {dataset.name: dataset.downloads for dataset in (CONLL2000, PENN_TREES, WIKITEXT)}
     names = [
         re.escape(f"{name}-{checksum[:8]}.{address.rpartition('/')[2]}")
         for name, downloads in corpora.items()

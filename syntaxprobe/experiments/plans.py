@@ -17,8 +17,8 @@ from ..core.devices import choose_device
 from ..core.errors import InputError, check_choice
 from ..core.files import PathLike, cache_folder, make_folder
 from ..corpora.identity import CorpusIdentity
-from ..corpora.splits import Splits, screened
-from ..corpora.treebanks import Treebank, load_treebank
+from ..corpora.splits import Splits, Treebank, screened
+from ..corpora.treebanks import load_treebank
 from ..encoders.cache import CachedEncoder
 from ..encoders.protocol import Encoder, check_layer, identify
 from .filling import load_for

@@ -22,7 +22,7 @@ from .probe_tasks import ProbeTask, TaskOptions, TaskSentence
 from .running import Experiment, Inputs
 from ..metrics.pooling import pool
 from ..metrics.structural import SentenceScores
-from ..probes.baselines import LookupBaseline
+from ..probes.baselines import LookupBaseline, LookupKind
 from ..probes.kinds import KINDS
 from ..probes.labels import present, word_labels, words_of
 from ..results.cells import Cell, CellKind, Family, Labels
@@ -158,12 +158,12 @@ class Lookup(Experiment[ProbeCorpus[TaskSentence]]):
     "MAJORITY or PER-WORD, beside a task's probe."
 
     name: str  # Of the task
-    is_per_word: bool
+    by: LookupKind
     is_cached = False
 
     @property
     def labels(self) -> Labels:
-        model, size = "PER-WORD" if self.is_per_word else "MAJORITY", len(self.inputs.corpus.train)
+        model, size = "PER-WORD" if self.by == "word" else "MAJORITY", len(self.inputs.corpus.train)
         return {"model": model, "probe": self.name, **self.inputs.labels, "train_sentences": size}
 
     @property
@@ -173,7 +173,7 @@ class Lookup(Experiment[ProbeCorpus[TaskSentence]]):
     def compute(self) -> Cell:
         data, corpus = self.inputs, self.inputs.corpus
         assert data.options
-        lookup = LookupBaseline("word" if self.is_per_word else "majority", **data.options)
+        lookup = LookupBaseline(self.by, **data.options)
         lookup.fit(corpus.train, corpus.dev)
         scores: dict[str, SentenceScores] = {
             split: lookup.score_sentences(corpus.splits[split]) for split in SCORED

@@ -68,9 +68,9 @@ class ProbeOnLayer(Experiment[LayerVectors]):
         "The labels that were asked for, which are known before any vector is read."
         labels: Labels = {"model": self.inputs.identity.name, "layer": self.layer}
         labels |= {"probe": self.name, "seed": self.probe.seed, "schedule": self.probe.schedule}
-        if isinstance(getattr(self.probe, "rank", None), int):
-            labels["rank"] = getattr(self.probe, "rank", None)
-        elif getattr(self.probe, "rank", None) == "full" and self.layer in self.inputs.known_facts:
+        if isinstance(self.probe.rank, int):
+            labels["rank"] = self.probe.rank
+        elif self.probe.rank == "full" and self.layer in self.inputs.known_facts:
             labels["rank"] = self.inputs.known_facts[self.layer].width
         return labels | self.inputs.data.labels
 
@@ -84,11 +84,7 @@ class ProbeOnLayer(Experiment[LayerVectors]):
     def compute(self) -> Cell:
         gold = self.inputs.corpus.splits
         probe = self._fit(self.probe, gold)
-        return self._cell(
-            KINDS[self.name].metrics if self.name in KINDS else REPORTED[probe.metric],
-            self._score(probe, gold),
-            probe,
-        )
+        return self._cell(probe.metrics, self._score(probe, gold), probe)
 
     def finish(self, cell: Cell) -> Cell:
         # Notes and a task's title are no part of the key, and may have changed.
@@ -196,11 +192,7 @@ class TransferredProbe(ProbeOnLayer):
         assert self.source.probe
         probe = copy(self.source.probe)
         probe.device = self.probe.device
-        cell = self._cell(
-            KINDS[self.name].metrics if self.name in KINDS else REPORTED[probe.metric],
-            self._score(probe, self.inputs.corpus.splits),
-            probe,
-        )
+        cell = self._cell(probe.metrics, self._score(probe, self.inputs.corpus.splits), probe)
         return replace(cell, record=cell.record | {"trained_on": self.source.record["corpus"]})
 
     def finish(self, cell: Cell) -> Cell:
@@ -260,7 +252,7 @@ class Study(NamedTuple):
         data = ProbeCorpus.of_task(task, corpus)
         assert data.options
         make = partial(LinearProbe, **data.options, schedule=schedule, device=device)
-        lookups = [Lookup(data, task.name, is_per_word) for is_per_word in (False, True)]
+        lookups = [Lookup(data, task.name, "majority"), Lookup(data, task.name, "word")]
         return Study(data, [(task.name, make(seed=seed)) for seed in seeds], lookups)
 
     @property

@@ -16,8 +16,7 @@ from ..core.files import fingerprint
 from ..corpora.identity import CorpusIdentity
 from ..corpora.punctuation import find_punctuation
 from ..corpora.sentences import Sentence
-from ..corpora.splits import Splits
-from ..corpora.treebanks import Treebank
+from ..corpora.splits import Splits, Treebank
 from ..encoders.cache import CachedEncoder
 from ..encoders.protocol import Encoder, identify
 from ..probes.labels import present, word_labels, words_of

@@ -12,8 +12,7 @@ from pathlib import Path
 from typing import Any
 
 from ..core.files import fingerprint
-from ..corpora.splits import Splits
-from ..corpora.treebanks import Treebank
+from ..corpora.splits import Splits, Treebank
 from .probe_tasks import ProbeTask
 from .records import describe_corpus, describe_task
 from ..metrics.pooling import pool

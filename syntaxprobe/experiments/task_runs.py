@@ -19,12 +19,10 @@ from ..core.devices import choose_device
 from ..core.errors import InputError
 from ..core.files import cache_folder, fingerprint
 from ..core.locks import locked
-from ..corpora.formats.bracketed import Tree
 from ..corpora.formats.labelled import with_phrases
-from ..corpora.formats.tagged import TaggedSentence
 from ..corpora.formats.text import file_digest
 from ..corpora.identity import CorpusIdentity, fingerprint_sentences
-from ..corpora.sentences import Sentence
+from ..corpora.sentences import Sentence, TaggedSentence, Tree
 from ..corpora.splits import Splits
 from ..encoders.cache import CachedEncoder
 from ..encoders.identity import EncoderIdentity

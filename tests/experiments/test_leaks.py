@@ -6,9 +6,9 @@ from itertools import combinations
 import pytest
 
 import syntaxprobe as sp
-from syntaxprobe.corpora.formats.labelled import LabelledSentence, with_phrases
+from syntaxprobe.corpora.formats.labelled import with_phrases
+from syntaxprobe.corpora.sentences import LabelledSentence
 from syntaxprobe.corpora.splits import complete_splits, screened, shuffled
-from syntaxprobe.corpora.treebanks import complete_treebank
 from testkit.planted import Noise
 
 
@@ -45,7 +45,7 @@ def test_noise_learns_nothing_from_a_file_of_repeats(sample, tmp_path):
 
 
 def test_a_draw_from_ewt_keeps_repeats_and_documents_together(ewt):
-    drawn = complete_treebank({"train": ewt.train}, "ewt", 0)
+    drawn = complete_splits({"train": ewt.train}, "ewt", 0)
     assert not shared_by(drawn, words) and not shared_by(drawn, lambda s: s.document)
     assert sum(map(len, drawn.splits.values())) == len(ewt.train)
     assert all(1100 < len(part) < 1400 for part in (drawn.dev, drawn.test))
@@ -115,11 +115,11 @@ def test_results_on_splits_drawn_singly_are_broken_down_on_those(sample, tmp_pat
     singly = sp.Treebank(*parts, name="mine", keep_overlap=True)
     results = sp.sweep(Noise(), singly, probes="distance", ranks=2)
     results.save(tmp_path)
-    loaded, today = sp.load_results(tmp_path), complete_treebank({"train": pool}, "mine", 0)
+    loaded, today = sp.load_results(tmp_path), complete_splits({"train": pool}, "mine", 0)
     assert today.test != singly.test
     found = sp.breakdown(loaded, "relation", treebank=today, encoders=Noise())
     assert found.equals(sp.breakdown(results, "relation"))
-    other = complete_treebank({"train": pool}, "mine", 1)
+    other = complete_splits({"train": pool}, "mine", 1)
     with pytest.raises(sp.InputError, match="treebank"):
         sp.breakdown(loaded, "relation", treebank=other, encoders=Noise())
 
