@@ -32,7 +32,7 @@ from testkit.paths import ROOT
 from testkit.random_elmo import write_random_elmo
 from testkit.tiny_models import tiny_model
 
-pytestmark = pytest.mark.usefixtures("cache")
+pytestmark = [pytest.mark.usefixtures("cache"), pytest.mark.slow]
 UNWATCHED = {  # Dask's watch over itself would cost more than these jobs do.
     "distributed.worker.profile.enabled": False,
     "distributed.worker.memory.monitor-interval": "1 minute",
@@ -269,7 +269,7 @@ def test_a_scheduler_that_goes_away(idle, monkeypatch):
 
 
 def test_a_sweep_on_workers_gives_the_in_process_table(client, small, apart, cache, tmp_path):
-    options = {"layers": 2, "ranks": 8, "probes": ["distance", "upos"]}
+    options = {"schedule": "paper", "layers": 2, "ranks": 8, "probes": ["distance", "upos"]}
     options |= {"controls": ["random", "position", "conditional"], "tags": {"step": 1}}
     for part in tiny_model("bert", seed=1):  # Seed 0 would be its own random control.
         part.save_pretrained(tmp_path / "bert")
@@ -311,7 +311,9 @@ def test_each_process_loads_a_model_once_and_probes_need_none(client, elmo, smal
         sp.extract(elmo, small, layers=2, client=client)
         assert {path.read_text() for path in tmp_path.glob("loads-*")} == {"x"}
         client.run(count_loads)
-        sp.sweep(elmo, small, layers=[1, 2], ranks=4, probes="depth", client=client)
+        sp.sweep(
+            elmo, small, layers=[1, 2], ranks=4, probes="depth", schedule="paper", client=client
+        )
         assert {path.read_text() for path in tmp_path.glob("loads-*")} == {"x"}
 
 
@@ -333,7 +335,7 @@ def test_live_models_and_your_own_encoders_run_in_the_caller(client, small, apar
     tagged = ([sp.TaggedSentence(s.words, s.upos) for s in part] for part in small.splits.values())
     task = sp.ProbeTask("mine", sp.Splits(*tagged))
     for encoder in (tiny_model("bert"), Spelling()):
-        options = {"layers": 3, "ranks": 2, "probes": "depth", "tasks": task}
+        options = {"schedule": "paper", "layers": 3, "ranks": 2, "probes": "depth", "tasks": task}
         with only_on_workers(extraction=False):
             results = sp.sweep(encoder, small, client=client, **options)
         same_table(results, apart(sp.sweep, encoder, small, **options))
@@ -347,7 +349,7 @@ def test_a_model_that_changed_under_the_caller_is_refused(client, small, tmp_pat
 
 
 def test_a_damaged_shard_is_extracted_again(client, elmo, small, apart, cache):
-    options = {"layers": 1, "ranks": 4, "probes": "depth"}
+    options = {"schedule": "paper", "layers": 1, "ranks": 4, "probes": "depth"}
     sp.extract(elmo, small, layers=1)
     whole = shard_names(cache)
     (cache / whole[0]).write_bytes(b"damaged")
@@ -358,15 +360,25 @@ def test_a_damaged_shard_is_extracted_again(client, elmo, small, apart, cache):
         patch.object(layer_vectors, "fill_cache"),
         pytest.raises(sp.InputError, match="keep vanishing"),
     ):
-        sp.sweep(elmo, small, layers=2, ranks=4, probes="depth", client=client)
+        sp.sweep(elmo, small, layers=2, ranks=4, probes="depth", schedule="paper", client=client)
 
 
 def test_transfer_on_workers(client, elmo, small, sample, apart):
     other = sp.Treebank(sample.train[60:100], sample.dev[20:40], sample.test[20:40], name="other")
-    options = {"layers": 1, "ranks": 4, "probes": "depth"}
+    options = {"schedule": "paper", "layers": 1, "ranks": 4, "probes": "depth"}
     with only_on_workers():
         results = sp.transfer(elmo, [small, other], client=client, **options)
     same_table(results, apart(sp.transfer, elmo, [small, other], **options))
+
+
+def test_task_models_on_workers(client, elmo, apart):
+    tagged = sp.Splits(*([sp.TaggedSentence([name, "left"], ["B-X", "O"])] for name in "abc"))
+    options = {"seeds": 0, "preset": "tiny", "epochs": 1}
+    with only_on_workers():
+        effect = sp.compare_chunks("ner", tagged, elmo, client=client, **options)
+    expected = apart(sp.compare_chunks, "ner", tagged, elmo, **options)
+    same_table(effect.results, expected.results)
+    assert [c.key for c in effect.results.cells] == [c.key for c in expected.results.cells]
 
 
 @pytest.mark.verify
@@ -393,7 +405,19 @@ def test_the_structural_papers_runs_on_workers(client, elmo, small, apart, monke
 def test_the_scheduler_flag(client, command, elmo, apart, tmp_path, cache):
     scheduler = ("--scheduler", client.scheduler.address)
     shared = ("--model", elmo, "--treebank", "sample", "--layers", "1", "--memory", "1GB")
-    probe = ("probe", *shared, "--probes", "depth", "--ranks", "4", "--max-train", "40", "--out")
+    probe = (
+        "probe",
+        *shared,
+        "--probes",
+        "depth",
+        "--ranks",
+        "4",
+        "--max-train",
+        "40",
+        "--schedule",
+        "paper",
+        "--out",
+    )
     with patch("syntaxprobe.viz.outputs.write_outputs", lambda r, out: r.save(out) or []):
         assert apart(command, "extract", *shared).returncode == 0
         assert apart(command, *probe, tmp_path / "here").returncode == 0
@@ -448,7 +472,7 @@ def test_killing_workers_midway_loses_nothing(client, elmo, small, apart, cache,
         trap(shards, "write_file", lambda path, _: ".2." in path.name)
         trap(running, "save_cell", lambda *_: (tmp_path / "save_cell.log").exists())
 
-    options = {"layers": [1, 2], "ranks": [2, 4], "probes": "depth"}
+    options = {"schedule": "paper", "layers": [1, 2], "ranks": [2, 4], "probes": "depth"}
     before = set(client.run(os.getpid).values())
     client.run(lay_traps)
     with only_on_workers():

@@ -10,8 +10,10 @@ from scipy.sparse.csgraph import minimum_spanning_tree
 import syntaxprobe as sp
 from syntaxprobe.encoders.baselines import PositionEncoder, with_random_weights
 
+pytestmark = pytest.mark.slow
+
 GROUPINGS = ["relation", "arc_length", "depth", "sentence_length", "head_direction"]
-OPTIONS = {"ranks": 4, "controls": ["random", "position"]}
+OPTIONS = {"ranks": 4, "schedule": "paper", "controls": ["random", "position"]}
 
 
 @pytest.fixture(scope="module")
@@ -120,7 +122,7 @@ def test_punctuation_heads_and_several_roots_still_add_up():
 
 def test_an_interval_holds_that_of_a_plain_bootstrap_of_documents(ewt):
     treebank = replace(ewt, train=ewt.train[:5], dev=ewt.dev[:5])
-    results = sp.sweep(PositionEncoder(), treebank, ranks=2, probes="depth")
+    results = sp.sweep(PositionEncoder(), treebank, ranks=2, probes="depth", schedule="paper")
     table = sp.breakdown(results, "sentence_length", metric="root_accuracy")
     row = table.query("model == 'LINEAR' and group == '1–5'").iloc[0]
 
@@ -134,7 +136,9 @@ def test_an_interval_holds_that_of_a_plain_bootstrap_of_documents(ewt):
 
 
 def test_seeds_are_averaged(encoder, treebank):
-    results = sp.sweep(encoder, treebank, layers=1, ranks=4, probes="distance", seeds=[0, 1])
+    results = sp.sweep(
+        encoder, treebank, layers=1, ranks=4, probes="distance", seeds=[0, 1], schedule="paper"
+    )
     both, *single = (
         sp.breakdown(results, "head_direction", seed=seed).query("layer == 1")
         for seed in (None, 0, 1)

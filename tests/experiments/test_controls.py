@@ -17,6 +17,8 @@ from syntaxprobe.probes.structural import StructuralProbe
 from testkit.planted import Planted
 from testkit.toy_treebank import toy_treebank
 
+pytestmark = pytest.mark.slow
+
 QUICK = {"schedule": "paper", "ranks": 4}
 ALL_CONTROLS = ["random", "position", "task", "mdl", "conditional"]
 

@@ -33,6 +33,7 @@ def one_word(word, document=None):
 # Drawn splits
 
 
+@pytest.mark.slow
 def test_noise_learns_nothing_from_a_file_of_repeats(sample, tmp_path):
     rows = (
         "".join(f"{n}\t{w}\t_\t{t}\t_\t_\t{h}\tdep\t_\t_\n" for n, (w, t, h) in enumerate(row, 1))
@@ -44,6 +45,7 @@ def test_noise_learns_nothing_from_a_file_of_repeats(sample, tmp_path):
     assert score(sp.sweep(Noise(), treebank, probes="upos"), "noise", "accuracy") < 0.3
 
 
+@pytest.mark.slow
 def test_a_draw_from_ewt_keeps_repeats_and_documents_together(ewt):
     drawn = complete_splits({"train": ewt.train}, "ewt", 0)
     assert not shared_by(drawn, words) and not shared_by(drawn, lambda s: s.document)
@@ -108,6 +110,7 @@ def test_a_tiny_training_set_is_not_asked_for_dev():
     assert len(complete_splits({"train": range(150)}, "small", 0).dev) == 30
 
 
+@pytest.mark.slow
 def test_results_on_splits_drawn_singly_are_broken_down_on_those(sample, tmp_path):
     pool = [*sample.train[:40]] * 2
     order = shuffled(80, 0)
@@ -156,6 +159,7 @@ def test_gross_overlap_is_not_scored(sample):
     assert any("10 of 30 test sentences" in note for note in found.notes)
 
 
+@pytest.mark.slow
 def test_standard_splits_stay_whole_and_their_overlap_is_counted(ewt):
     found = screened(ewt)
     assert found.splits == ewt.splits

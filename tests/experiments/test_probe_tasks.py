@@ -37,6 +37,7 @@ def targets(sentences, predictions):
     return zip(*[pair for pair in pairs if pair[0] is not None])
 
 
+@pytest.mark.slow
 def test_each_task_has_its_own_metric(results, tasks):
     def predicted(name):
         test = tasks[name].load().test
@@ -55,6 +56,7 @@ def test_each_task_has_its_own_metric(results, tasks):
     assert score(results, "numbers", "spelling", "pearson") == pytest.approx(wanted)
 
 
+@pytest.mark.slow
 def test_the_baselines_are_those_of_a_table_of_counts(results, tasks):
     def frames(name):
         corpus = tasks[name].load()
@@ -77,6 +79,7 @@ def test_the_baselines_are_those_of_a_table_of_counts(results, tasks):
     assert f"an F1 of {200 * share / (1 + share):.1f} on test" in str(results)
 
 
+@pytest.mark.slow
 def test_the_word_baseline_of_a_rare_label_takes_the_best_cut_on_dev(results, tasks):
     corpus = tasks["rare"].load()
     train, dev = (
@@ -96,6 +99,7 @@ def test_a_constant_has_no_correlation(constant):
     )
 
 
+@pytest.mark.slow
 def test_a_rare_label_is_found_though_it_is_never_the_likelier():
     rng = np.random.default_rng(0)
     vectors = rng.normal(size=(3, 3000, 1))
@@ -108,6 +112,7 @@ def test_a_rare_label_is_found_though_it_is_never_the_likelier():
     assert probe.evaluate(*test)["f1"] > 0.35  # The best cut, at 1, gives 0.45.
 
 
+@pytest.mark.slow
 def test_sentences_without_targets_never_reach_the_encoder(tasks, cache):
     sp.sweep(encoder := Spelling(), tasks=tasks["numbers"], layers=0)
     corpus = tasks["numbers"].corpus
@@ -115,6 +120,7 @@ def test_sentences_without_targets_never_reach_the_encoder(tasks, cache):
     assert set(map(tuple, encoder.seen)) == {tuple(s.words) for s in wanted} and len(wanted) < 160
 
 
+@pytest.mark.slow
 def test_tasks_print_compare_save_and_resume(results, tasks, tmp_path, monkeypatch):
     text = str(results)
     assert "spans probe on toy-spans" in text and "n/a" in text and "nan" not in text.lower()
@@ -132,6 +138,7 @@ def test_tasks_print_compare_save_and_resume(results, tasks, tmp_path, monkeypat
     assert again.table.equals(results.table) and again.settings[0]["task"]["title"] == "Other"
 
 
+@pytest.mark.slow
 def test_a_cell_depends_on_the_labels_and_the_metric(results, tasks):
     spans, corpus = tasks["spans"], tasks["spans"].corpus
     first = replace(corpus.train[0], tags=["B-X"] * len(corpus.train[0]))
@@ -141,16 +148,25 @@ def test_a_cell_depends_on_the_labels_and_the_metric(results, tasks):
         assert not {cell.key for cell in other.cells} & {cell.key for cell in results.cells}
 
 
+@pytest.mark.slow
 def test_tasks_stand_beside_a_treebank_and_may_use_one(sample):
     few = sp.Treebank(sample.train[:20], sample.dev[:8], sample.test[:8], name="few")
     task = sp.ProbeTask("fine", few, target="xpos")
-    found = sp.sweep([Spelling(), Spelling("twin")], few, tasks=task, probes="xpos", layers=1)
+    found = sp.sweep(
+        [Spelling(), Spelling("twin")], few, tasks=task, probes="xpos", layers=1, schedule="paper"
+    )
     assert set(found.table.query("probe == 'xpos'")["model"]) == {"spelling", "twin"}
     assert found.cell("fine", model="twin").values == found.cell("xpos", model="twin").values
 
 
+@pytest.mark.slow
 def test_controls_apply_to_classes_and_not_to_numbers(tasks):
-    options = {"layers": 1, "controls": ["task", "conditional", "position"], "max_train": 30}
+    options = {
+        "layers": 1,
+        "controls": ["task", "conditional", "position"],
+        "max_train": 30,
+        "schedule": "paper",
+    }
     with pytest.warns(sp.SyntaxprobeWarning, match="numbers predicts numbers"):
         found = sp.sweep(Spelling(), tasks=[tasks["rare"], tasks["numbers"]], **options)
     held = found.table.groupby("probe")["control"].agg(set)
@@ -163,9 +179,12 @@ def test_controls_apply_to_classes_and_not_to_numbers(tasks):
         sp.sweep(Spelling(), tasks=tasks["numbers"], controls="mdl")
 
 
+@pytest.mark.slow
 def test_a_code_length_is_of_the_tags_whatever_their_metric(tasks):
     both = [tasks["spans"], replace(tasks["spans"], name="single", metric="accuracy")]
-    found = sp.sweep(Spelling(), tasks=both, layers=1, controls="mdl", max_train=4)
+    found = sp.sweep(
+        Spelling(), tasks=both, layers=1, controls="mdl", max_train=4, schedule="paper"
+    )
     spans, single = found.table.query("metric == 'code_length'")["value"]
     assert spans == single > 0
 
@@ -193,8 +212,19 @@ def test_mistakes_are_refused_before_the_encoder_runs(tasks):
             sp.ProbeTask(name, classes.corpus)
 
 
+@pytest.mark.slow
 def test_the_command_takes_a_task_from_files(command, tasks, tiny_bert, tmp_path):
-    flags = ["probe", "--model", tiny_bert, "--layers", 1, "--out", tmp_path / "out"]
+    flags = [
+        "probe",
+        "--model",
+        tiny_bert,
+        "--layers",
+        1,
+        "--schedule",
+        "paper",
+        "--out",
+        tmp_path / "out",
+    ]
     files = []
     for split, sentences in tasks["numbers"].corpus.splits.items():
         rows = (zip(s.words, s.tags) for s in sentences)

@@ -1,6 +1,6 @@
 """The one way from a description to a cell, and the plans that list descriptions."""
 
-import ast
+import re
 import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
@@ -37,14 +37,9 @@ PLANS = {
 
 def test_only_the_caches_housekeeping_imports_the_cluster_as_it_loads():
     package = Path(sp.__file__).parent
-    importers = {
-        file.relative_to(package).as_posix()
-        for file in package.rglob("*.py")
-        for node in ast.parse(file.read_text("utf-8")).body
-        if isinstance(node, ast.ImportFrom) and "cluster" in (node.module or "").split(".")
-    }
-    outside = {name for name in importers if not name.startswith("cluster/")}
-    assert outside == {"experiments/housekeeping.py"}
+    at_top = re.compile(r"(?m)^(from|import) (syntaxprobe\.|\.+)cluster\b")
+    importers = [file for file in package.rglob("*.py") if at_top.search(file.read_text("utf-8"))]
+    assert [file.stem for file in importers if file.parent.name != "cluster"] == ["housekeeping"]
 
 
 @pytest.mark.slow
@@ -87,6 +82,7 @@ def test_a_cell_that_two_want_at_once_is_computed_once(cache, monkeypatch):
     assert [file.name for file in (cache / "cells").iterdir()] == ["a" * 32 + ".safetensors"]
 
 
+@pytest.mark.slow
 def test_cells_keep_the_keys_that_they_were_stored_under():
     stored = sp.load_results(STORED / "results-4")
     options = {"layers": 1, "ranks": 2, "probes": "depth", "controls": "position"}

@@ -14,12 +14,14 @@ from syntaxprobe.encoders.huggingface.encoder import HuggingFaceEncoder
 from syntaxprobe.probes.structural import StructuralProbe
 from testkit.planted import plant_trees
 
+pytestmark = pytest.mark.slow
+
+QUICK = {"max_train": 20, "schedule": "paper"}
+
 
 @pytest.fixture(scope="module")
 def results(tiny_bert):
-    return sp.sweep(
-        tiny_bert, "sample", layers=[1, 3], ranks=[4, "full"], seeds=[0, 1], max_train=20
-    )
+    return sp.sweep(tiny_bert, "sample", layers=[1, 3], ranks=[4, "full"], seeds=[0, 1], **QUICK)
 
 
 @pytest.fixture
@@ -43,7 +45,9 @@ def test_the_table_has_every_cell_and_linear(results, sample):
 def test_a_cell_is_the_probe_that_one_would_fit_by_hand(results, tiny_bert, sample):
     encoder, treebank = sp.load_encoder(tiny_bert), sample.subsample(20)
     train, dev, test = (encoder.embed(corpus, 3) for corpus in treebank.splits.values())
-    probe = sp.DistanceProbe(4, seed=1).fit(train, treebank.train, dev=(dev, treebank.dev))
+    probe = sp.DistanceProbe(4, seed=1, schedule="paper").fit(
+        train, treebank.train, dev=(dev, treebank.dev)
+    )
     assert (results.probe("distance", layer=3, rank=4, seed=1).matrix_ == probe.matrix_).all()
     rows = results.table.query("layer == 3 and rank == 4 and seed == 1 and split == 'test'")
     scores = probe.evaluate(test, treebank.test)
@@ -55,6 +59,7 @@ def test_a_cell_is_the_probe_that_one_would_fit_by_hand(results, tiny_bert, samp
 
 def test_the_best_layer_is_chosen_on_dev(sample):
     """Layer 0 holds the trees in train and test, and layer 1 in train and dev."""
+    sample = sample.subsample(60, 20)
     rng, arrays = np.random.default_rng(0), {}
     for split, corpus in sample.splits.items():
         arrays[split] = [np.stack([words, words]) for words in plant_trees(corpus, seed=0)]
@@ -68,7 +73,7 @@ def test_the_best_layer_is_chosen_on_dev(sample):
 def test_a_sweep_resumes(cache, tiny_bert, calls, monkeypatch):
     def run(layers):
         calls.clear()
-        return sp.sweep(tiny_bert, "sample", layers=layers, ranks=4, max_train=20)
+        return sp.sweep(tiny_bert, "sample", layers=layers, ranks=4, **QUICK)
 
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
         patch.setattr(sp.DepthProbe, "fit", lambda *_, **__: signal_interrupt())
@@ -97,7 +102,7 @@ def test_changed_trees_or_vectors_are_not_served_old_cells(sample):
             return [rng.normal(size=(len(sentence), 8)) for sentence in sentences]
 
     def matrix(treebank):
-        found = sp.sweep(encoder, treebank, ranks=2, probes="depth", max_train=10)
+        found = sp.sweep(encoder, treebank, ranks=2, probes="depth", max_train=10, schedule="paper")
         return found.probe("depth").matrix_.tobytes()
 
     chains = [sp.Sentence(s.words, list(range(len(s)))) for s in sample.train]
@@ -133,7 +138,7 @@ def test_the_record_says_how_to_repeat_the_run(results, sample):
 
 def test_joined_results_stay_apart(tiny_bert):
     def run(encoder=tiny_bert, **options):
-        return sp.sweep(encoder, "sample", layers=1, ranks=4, max_train=20, **options)
+        return sp.sweep(encoder, "sample", layers=1, ranks=4, **QUICK, **options)
 
     steps = run(tags={"step": 1}) + run(tags={"step": np.int64(2)}) + run(tags={"step": 1})
     assert steps.table.groupby("step", dropna=False).size().tolist() == [8, 8, 8]
@@ -152,8 +157,8 @@ def test_joined_results_stay_apart(tiny_bert):
     [
         ({"layers": [1, 4]}, "has no layer 4"),
         ({"layers": []}, "layers is empty"),
-        ({"ranks": [8, 0]}, "rank"),
-        ({"seeds": [-1]}, "seed"),
+        ({"ranks": [8, 0]}, "rank.* at least 1; got 0"),
+        ({"seeds": [-1]}, "seed must be"),
         ({"probes": "label"}, "probes must be one of"),
         ({"max_train": 0}, "max_train"),
         ({"punctuation": "drop"}, "punctuation"),
@@ -177,7 +182,18 @@ def test_curves_show_the_mean_over_seeds(results):
 
 def test_the_probe_command(command, tiny_bert, tmp_path):
     train, test = (DATA_FOLDER / "sample" / f"sample-{split}.conllu" for split in ("dev", "test"))
-    flags = ["--train", train, "--test", test, "--layers", "1-2", "--ranks", "2,4"]
+    flags = [
+        "--train",
+        train,
+        "--test",
+        test,
+        "--layers",
+        "1-2",
+        "--ranks",
+        "2,4",
+        "--schedule",
+        "paper",
+    ]
     done = command("probe", "--model", tiny_bert, *flags, "--out", tmp_path)
     assert done.returncode == 0 and "LINEAR" in done.stdout and "has no dev split" in done.stdout
     table = pd.read_csv(tmp_path / "results.csv")
@@ -216,5 +232,5 @@ def test_import_and_help_load_nothing_heavy(program):
 
 
 def test_full_rank_is_the_same_cell_as_the_width(tiny_bert):
-    found = sp.sweep(tiny_bert, "sample", layers=1, ranks=[32, "full"], max_train=20)
+    found = sp.sweep(tiny_bert, "sample", layers=1, ranks=[32, "full"], **QUICK)
     assert len(found.table.query("layer == 1")) == 2 * 2 * 2

@@ -13,6 +13,8 @@ from syntaxprobe.results.tables import SOURCE_DEV
 from testkit.planted import Noise, Planted, plant_trees
 from testkit.toy_treebank import toy_treebank
 
+pytestmark = pytest.mark.slow
+
 QUICK = {"schedule": "paper", "ranks": 4}
 
 
@@ -131,7 +133,7 @@ def test_the_others_choose_without_the_target(transferred):
 
 def test_a_target_is_checked_against_what_the_sources_learn_from(languages):
     it, fr = languages
-    options = {"layers": 0, "ranks": 2}
+    options = {"layers": 0, "ranks": 2, "schedule": "paper"}
     with pytest.raises(sp.InputError, match=r"fr: 15 of 15 test .* train or dev split of it"):
         sp.transfer(Noise(), [it, replace(fr, test=it.train)], **options)
     with pytest.warns(match="fr: 4 of 19 test sentences .* are left out"):

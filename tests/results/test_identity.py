@@ -64,7 +64,7 @@ def hdf5(folder, seed):
 
 
 def run(encoder, treebank=TOY, **options):
-    options = {"layers": 0, "ranks": 2, "probes": "depth"} | options
+    options = {"layers": 0, "ranks": 2, "probes": "depth", "schedule": "paper"} | options
     return sp.sweep(encoder, treebank, **options)
 
 
@@ -72,10 +72,16 @@ def trained(results):
     return [cell for cell in results.cells if cell.is_trained]
 
 
+def assert_silent(probe, vectors):
+    """The probe reads the dev split's vectors as its own: a warning is an error in this file."""
+    assert [len(found) for found in probe.predict(vectors)] == [len(s) for s in TOY.dev]
+
+
 # Encoders
 
 
 @pytest.mark.parametrize("make", [arrays, Own, baseline, lambda seed: ToyEncoder(scale=seed + 1)])
+@pytest.mark.slow
 def test_two_encoders_with_one_name_are_not_taken_for_seeds(make):
     first = run(make(0))
     assert len(trained(first + run(make(0), seeds=1))) == 2
@@ -84,6 +90,7 @@ def test_two_encoders_with_one_name_are_not_taken_for_seeds(make):
 
 
 @pytest.mark.parametrize("other", [{"layers": 1}, {"ranks": 3}, {"max_train": 12}])
+@pytest.mark.slow
 def test_nor_for_one_curve(other):
     assert len(trained(run(Own(0)) + run(Own(0), **other))) == 2
     with pytest.raises(sp.InputError, match="both called own on toy"):
@@ -96,6 +103,7 @@ def test_tags_and_names_tell_encoders_apart():
     assert set(both.best()["model"]) == {"vectors", "other"}
 
 
+@pytest.mark.slow
 def test_a_folder_that_was_retrained_is_another_encoder(tiny_bert, tmp_path):
     folder = shutil.copytree(tiny_bert, tmp_path / "model")
     before = sp.load_encoder(folder)
@@ -108,14 +116,16 @@ def test_a_folder_that_was_retrained_is_another_encoder(tiny_bert, tmp_path):
         first + run(folder, layers=1)
 
 
+@pytest.mark.slow
 def test_vector_files_are_known_by_content_and_one_model_may_span_several(tmp_path):
     files = hdf5(tmp_path, 0)
     first = run(sp.from_hdf5(files, TOY))
     with pytest.raises(sp.InputError, match="differ in their outputs"):
         first + run(sp.from_hdf5(hdf5(tmp_path, 1), TOY), seeds=1)
-    assert first.probe("depth").predict(sp.from_hdf5(files["dev"], TOY.dev).embed(TOY.dev, 0))
+    assert_silent(first.probe("depth"), sp.from_hdf5(files["dev"], TOY.dev).embed(TOY.dev, 0))
 
 
+@pytest.mark.slow
 def test_the_same_words_written_otherwise_are_not_taken_for_seeds(tiny_bert):
     def written(space):
         parts = ([replace(s, text=space.join(s.words)) for s in p] for p in TOY.splits.values())
@@ -130,9 +140,9 @@ def test_two_setups_of_a_task_are_not_taken_for_seeds():
     def task(positive):
         return sp.ProbeTask("tag", TOY, "f1", positive, target="upos")
 
-    nouns = sp.sweep(Own(0), tasks=task("NOUN"), layers=0)
+    nouns = sp.sweep(Own(0), tasks=task("NOUN"), layers=0, schedule="paper")
     with pytest.raises(sp.InputError, match="differ in their positive"):
-        nouns + sp.sweep(Own(0), tasks=task("VERB"), layers=0, seeds=1)
+        nouns + sp.sweep(Own(0), tasks=task("VERB"), layers=0, seeds=1, schedule="paper")
 
 
 def test_a_stored_mixture_opens_as_two_models(tmp_path, monkeypatch):
@@ -146,6 +156,7 @@ def test_a_stored_mixture_opens_as_two_models(tmp_path, monkeypatch):
     assert "vectors (2) is another model" in str(opened)
 
 
+@pytest.mark.slow
 def test_the_folder_in_the_cache_keeps_its_name(encoder):
     """It is the hash of the cache's version, these settings and the precision."""
     record = json.loads(json.dumps(encoder.identity.as_json()))
@@ -162,6 +173,7 @@ def test_the_folder_in_the_cache_keeps_its_name(encoder):
     assert cache_key(encoder.identity) == cache_key(EncoderIdentity.from_json(record)) == expected
 
 
+@pytest.mark.slow
 def test_another_version_of_the_libraries_is_not_another_encoder(encoder):
     changed = replace(encoder.identity, config="other")
     assert changed.differences(encoder.identity) == ["config"]
@@ -180,6 +192,7 @@ def probe(encoder):
     "options",
     [{"text": "original"}, {"tokenization": "2019"}, {"pooling": "last"}, {"precision": "float32"}],
 )
+@pytest.mark.slow
 def test_a_saved_probe_warns_of_vectors_made_otherwise(probe, tiny_bert, tmp_path, options):
     probe.save(tmp_path)
     vectors = sp.load_encoder(tiny_bert, name=probe.source_.encoder, **options).embed(TOY.dev, 1)
@@ -189,11 +202,12 @@ def test_a_saved_probe_warns_of_vectors_made_otherwise(probe, tiny_bert, tmp_pat
 
 def test_a_probe_knows_its_arrays_under_any_name():
     probe = run(arrays(0)).probe("depth")
-    assert probe.predict(arrays(0, name="again").embed(TOY.dev, 0))
+    assert_silent(probe, arrays(0, name="again").embed(TOY.dev, 0))
     with pytest.warns(sp.SyntaxprobeWarning, match="differ in their weights"):
         probe.predict(arrays(1).embed(TOY.dev, 0))
 
 
+@pytest.mark.slow
 def test_a_probe_of_version_1_takes_its_own_vectors_in_silence(tiny_bert, tmp_path):
     header, _ = load_arrays(STORED / "probe-1.safetensors", "probe", 1)
     model = sp.load_encoder(tiny_bert, tokenization="2019", precision="float32")
@@ -209,14 +223,14 @@ def test_a_probe_of_version_1_takes_its_own_vectors_in_silence(tiny_bert, tmp_pa
         stored = {name: header[name] for name in ("kind", "options", "history", "target")}
         file = tmp_path / f"{number}.safetensors"
         save_arrays(file, "probe", 1, stored | {"source": source}, {"matrix": matrix})
-        assert sp.load_probe(file).predict(vectors)
+        assert_silent(sp.load_probe(file), vectors)
     with pytest.warns(sp.SyntaxprobeWarning, match="differ in their name"):
         sp.load_probe(file).predict(arrays(0).embed(TOY.dev, 0))
 
 
 def test_a_probe_in_older_results_is_checked_by_their_record():
     probe = sp.load_results(STORED / "results-1").probe("depth", step=1)
-    assert probe.predict(ToyEncoder().embed(TOY.dev, 1))
+    assert_silent(probe, ToyEncoder().embed(TOY.dev, 1))
     with pytest.warns(sp.SyntaxprobeWarning, match="differ in their precision"):
         probe.predict(ToyEncoder(precision="float32").embed(TOY.dev, 1))
 
@@ -231,6 +245,7 @@ def test_an_encoder_is_found_again_by_content():
 # Corpora
 
 
+@pytest.mark.slow
 def test_two_corpora_with_one_name_stay_two(tmp_path, sample):
     parts = []
     for folder, sentences in (("en", sample.train[:40]), ("other", sample.train[40:80])):
@@ -257,10 +272,13 @@ def test_other_training_sentences_make_another_corpus_but_fewer_do_not():
     assert set((first + run(Own(0), max_train=12)).table["corpus"]) == {"toy"}
 
 
+@pytest.mark.slow
 def test_two_sources_with_one_name_stay_two():
     def onto_toy(words):
         source = replace(toy_treebank(words), name="source")
-        found = sp.transfer(ToyEncoder(), [source, TOY], layers=0, ranks=2, probes="depth")
+        found = sp.transfer(
+            ToyEncoder(), [source, TOY], schedule="paper", layers=0, ranks=2, probes="depth"
+        )
         return found.select(corpus="toy")
 
     both = onto_toy("a") + onto_toy("b")
@@ -278,9 +296,10 @@ def test_compare_says_when_the_training_data_differ():
 # Methods
 
 
+@pytest.mark.slow
 def test_results_of_an_older_method_are_never_seeds_of_the_new():
     old = sp.load_results(STORED / "results-2").select(trained_on="toy", corpus="toy")
-    new = run(ToyEncoder(), layers=1, probes="upos", seeds=1)
+    new = run(ToyEncoder(), layers=1, probes="upos", seeds=1, schedule="fast")
     both = old + new
     assert sorted(both.best().query("probe == 'upos'")["method_version"].unique()) == [1, 2]
     with pytest.raises(sp.InputError, match="choose one by method_version"):

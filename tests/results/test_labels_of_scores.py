@@ -15,6 +15,7 @@ from syntaxprobe.metrics.intervals import paired_test, sided_margins
 from testkit.toy_tasks import Spelling, toy_tasks
 
 
+@pytest.mark.slow
 def test_span_tags_get_span_f1():
     corpus = toy_tasks()["spans"].corpus
     results = sp.sweep(Spelling(), tasks=sp.ProbeTask("ner", corpus), layers=1)
@@ -44,9 +45,19 @@ def test_labels_decide_the_metric_unless_it_is_named(tags, metric):
     assert sp.ProbeTask("mine", corpus, "accuracy").options(corpus)["metric"] == "accuracy"
 
 
+@pytest.mark.slow
 def test_the_command_gives_span_f1_too(command, tiny_bert, tmp_path):
     (tmp_path / "names.txt").write_text("".join(f"A{n} B-PER\nleft O\n\n" for n in range(12)))
-    flags = ["--tasks", f"names={tmp_path / 'names.txt'}", "--layers", 0, "--out", tmp_path / "out"]
+    flags = [
+        "--tasks",
+        f"names={tmp_path / 'names.txt'}",
+        "--layers",
+        0,
+        "--schedule",
+        "paper",
+        "--out",
+        tmp_path / "out",
+    ]
     done = command("probe", "--model", tiny_bert, *flags)
     assert done.returncode == 0 and "F1" in done.stdout and "Accuracy" not in done.stdout
 
