@@ -23,7 +23,6 @@ from .structural_fitting import Examples, fit_matrix
 from syntaxprobe.probes.targets import (
     StoredTargets,
     Target,
-    gold_targets,
     relative_size,
     score_structure,
     target_name,
