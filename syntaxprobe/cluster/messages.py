@@ -22,7 +22,7 @@ from typing import Any, NamedTuple
 
 from ..core.cache import KEY, cached_files
 from ..core.errors import InputError
-from ..core.files import cache_folder, parcels_folder, write_file
+from ..core.files import cache_folder, messages_folder, write_file
 from ..core.memory import stated_budget
 
 # %% ../../nbs/cluster/messages.ipynb #754edd31
@@ -75,7 +75,7 @@ class SharedValue(NamedTuple):
 def shared_files() -> dict[Path, os.stat_result]:
     "The files of shared values in the cache folder, each with its status."
     found = {}
-    for path, status in cached_files(parcels_folder(), KEY).items():
+    for path, status in cached_files(messages_folder(), KEY).items():
         with suppress(OSError), path.open("rb") as file:
             if file.read(2) == pickle.PROTO + bytes([pickle.HIGHEST_PROTOCOL]):
                 found[path] = status
@@ -85,7 +85,7 @@ def shared_files() -> dict[Path, os.stat_result]:
 @contextmanager
 def sharing(value: object) -> Iterator[SharedValue]:
     "Keep `value` in the cache folder until the block ends."
-    folder, packed = parcels_folder().absolute(), pack(value)
+    folder, packed = messages_folder().absolute(), pack(value)
     for old, status in shared_files().items():
         with suppress(OSError):
             if status.st_mtime < time.time() - _ABANDONED:
