@@ -6,6 +6,7 @@ from dataclasses import astuple
 from typing import NamedTuple
 
 import syntaxprobe as sp
+from syntaxprobe.configs2019.config_file import ConfigFile
 from syntaxprobe.configs2019.inputs import read_table
 from syntaxprobe.corpora.datasets.factuality import join_judgements, parse_factuality_json
 from syntaxprobe.corpora.datasets.licensed import parse_ccgbank, parse_ontonotes
@@ -13,7 +14,6 @@ from syntaxprobe.corpora.datasets.open_corpora import parse_errors
 from syntaxprobe.corpora.datasets.streusle import parse_conllulex, parse_draft, parse_streusle_json
 from syntaxprobe.corpora.formats.running_text import stream_sentences
 from syntaxprobe.corpora.raw_text import as_raw_sentences
-from syntaxprobe.probes.config_file import ConfigFile
 from syntaxprobe.tasks.vocabulary import read_word_vectors
 
 CONLLU = """\
