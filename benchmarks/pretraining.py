@@ -14,7 +14,7 @@ import torch
 from torch import Tensor
 
 from benchmarks.common import local_copy
-from syntaxprobe.corpora.datasets.english import wikitext_files
+from syntaxprobe.corpora.datasets.wikitext import wikitext_files
 from syntaxprobe.encoders.elmo.files import WORD_LENGTH
 from syntaxprobe.encoders.elmo.network import pad_spellings, spell
 from syntaxprobe.msync.batches import MARKERS, Batch, Rectangle, lay_out

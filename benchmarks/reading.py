@@ -9,7 +9,8 @@ from seqeval.metrics import f1_score
 
 import syntaxprobe as sp
 from benchmarks.common import local_copy
-from syntaxprobe.corpora.datasets.english import load_conll2000, load_penn_trees, wikitext_files
+from syntaxprobe.corpora.datasets.wall_street_journal import load_conll2000, load_penn_trees
+from syntaxprobe.corpora.datasets.wikitext import wikitext_files
 from syntaxprobe.corpora.formats.bracketed import parse_brackets
 from syntaxprobe.corpora.formats.running_text import stream_sentences
 
