@@ -7,16 +7,17 @@ __all__ = ['compare']
 
 # %% ../../nbs/results/comparison.ipynb #507c5bbf
 from collections.abc import Iterator, Sequence
+from types import NoneType
 
 import numpy as np
 import pandas as pd
 
 from ..core.errors import InputError, check_choice, warn
 from ..core.files import Array
-from ..metrics.intervals import paired_test
-from .cells import Cell
+from ..metrics.intervals import holm, paired_test
+from .cells import Cell, Label
 from .results import Results
-from .selection import best_cells, subjects
+from .selection import best_cells, select_cells, subjects
 from .tables import ScoredSplit
 
 # %% ../../nbs/results/comparison.ipynb #28af6e17
@@ -86,8 +87,58 @@ def _rows(a: list[Cell], b: list[Cell], split: str) -> Iterator[dict[str, object
         found = paired_test(metric, first, second, units)
         yield {"probe": kinds, "metric": metric, **found._asdict(), **layers, **note}
 
+# %% ../../nbs/results/comparison.ipynb #9d7e29ae
+_Group = dict[str, Label]
 
-def compare(a: Results, b: Results | str, *, split: ScoredSplit = "test") -> pd.DataFrame:
+
+def _places(cells: Sequence[Cell], by: Sequence[str]) -> list[_Group]:
+    "The distinct values of those columns in `by` that apply to these cells."
+    free = {"model"} if cells[0].is_baseline else set()
+    names = [n for n in by if n not in free and any(n in cell.columns for cell in cells)]
+    found = dict.fromkeys(tuple(cell.columns.get(name) for name in names) for cell in cells)
+    return [dict(zip(names, values)) for values in found]
+
+
+def _varies(name: str, places: Sequence[_Group]) -> bool:
+    return len({place.get(name) for place in places}) > 1
+
+
+def _groups(
+    a: Results, b: Results, kinds: tuple[str, str], by: Sequence[str]
+) -> Iterator[tuple[_Group, list[Cell], list[Cell]]]:
+    "Each group's values, and the cells that stand for either side in it."
+    ours, theirs = (subjects(select_cells(r.cells, {"probe": k})) for r, k in zip((a, b), kinds))
+    first, second = _places(ours, by), _places(theirs, by)
+    is_part = set(theirs) < set(ours)
+    fixed = {n for n in second[0] if is_part and _varies(n, first) and not _varies(n, second)}
+    paired = [name for name in first[0] if name in second[0] and name not in fixed]
+    pairs = [(x, y) for x in first for y in second if all(x[n] == y[n] for n in paired)]
+    if not pairs:
+        raise InputError(f"the two have no {' and '.join(paired)} in common")
+    lone = [x for x in first if x not in (pair[0] for pair in pairs)]
+    if lone := lone + [y for y in second if y not in (pair[1] for pair in pairs)]:
+        names = dict.fromkeys(", ".join(f"{n} {place[n]}" for n in paired) for place in lone)
+        warn(f"left out, since only one side has them: {'; '.join(names)}")
+    for x, y in pairs:
+        if not (fixed and x == y):  # The part is not tested against itself.
+            sides = zip((a, b), (x, y), kinds)
+            one, other = (best_cells(select_cells(r.cells, at), kind) for r, at, kind in sides)
+            yield y | x, one, other
+
+
+def _named(results: Results, name: str) -> Results:
+    "The baseline or control that `results` have under this name."
+    models = [c.labels["model"] for c in results.cells if c.is_baseline and c.control == "none"]
+    beside = [*models, *(cell.control for cell in results.cells)]
+    if name not in (known := [other for other in dict.fromkeys(beside) if other != "none"]):
+        listed = ", ".join(known) or "no control"
+        raise InputError(f"these results have no {name!r} to compare with; they have {listed}")
+    return results.select(model=name) if name in models else results.select(control=name)
+
+# %% ../../nbs/results/comparison.ipynb #ce3c8d0d
+def compare(
+    a: Results, b: Results | str, *, by: str | Sequence[str] = (), split: ScoredSplit = "test"
+) -> pd.DataFrame:
     """A paired test of `a` less `b`: each metric's difference, 95% interval and p-value.
 
     Several layers or ranks stand for their best on dev, and several seeds for their mean. If the
@@ -100,6 +151,10 @@ def compare(a: Results, b: Results | str, *, split: ScoredSplit = "test") -> pd.
     b : Results or str
         Results on the same sentences; or a baseline or control among `a`'s own, such as "LINEAR",
         "MAJORITY", "PER-WORD", "position" or "random".
+    by : str or list of str, optional
+        Columns or tags, such as "layer", "rank", "corpus" or "step". There is a test for each of
+        their values that both sides have. If `b` is one part of `a`, such as `a.select(step=0)`,
+        every other part is tested against it.
     split : {"dev", "test"}, default "test"
         The sentences to compare on.
 
@@ -107,7 +162,9 @@ def compare(a: Results, b: Results | str, *, split: ScoredSplit = "test") -> pd.
     -------
     DataFrame
         A row for each probe and metric, with the scores `a` and `b`, their `difference`, its
-        interval from `low` to `high`, the `p_value`, and the two layers.
+        interval from `low` to `high`, the `p_value`, and the two layers. With `by`, those
+        columns come first, and `p_holm` is the p-value corrected by Holm's method for the number
+        of rows. The intervals are not corrected.
 
     Examples
     --------
@@ -118,18 +175,24 @@ def compare(a: Results, b: Results | str, *, split: ScoredSplit = "test") -> pd.
     """
     if not isinstance(a, Results) or not isinstance(b, Results | str):
         raise InputError("compare takes two results, such as results.select(layer=7)")
-    if isinstance(b, str):
-        models = [c.labels["model"] for c in a.cells if c.is_baseline and c.control == "none"]
-        beside = [*models, *(cell.control for cell in a.cells)]
-        if b not in (known := [name for name in dict.fromkeys(beside) if name != "none"]):
-            listed = ", ".join(known) or "no control"
-            raise InputError(f"these results have no {b!r} to compare with; they have {listed}")
-        b = a.select(model=b) if b in models else a.select(control=b)
+    b = _named(a, b) if isinstance(b, str) else b
+    names = [by] if isinstance(by, str) else list(dict.fromkeys(by or ()))
+    known = dict.fromkeys(name for r in (a, b) for c in subjects(r.cells) for name in c.columns)
+    for name in names:
+        check_choice("by", name, known)
     rows = [
-        row
-        for ours, theirs in _pairs_of_kinds(a, b)
-        for row in _rows(best_cells(a.cells, ours), best_cells(b.cells, theirs), split)
+        {name: group.get(name) for name in names} | row
+        for kinds in _pairs_of_kinds(a, b)
+        for group, ours, theirs in _groups(a, b, kinds, [n for n in names if n != "probe"])
+        for row in _rows(ours, theirs, split)
     ]
     for note in dict.fromkeys(str(row["note"]) for row in rows if "note" in row):
         warn(note)
-    return pd.DataFrame(rows).astype({"layer_a": "Int64", "layer_b": "Int64"})
+    whole = [name for name in names if all(type(row[name]) in (int, NoneType) for row in rows)]
+    found = pd.DataFrame(rows).astype(dict.fromkeys([*whole, "layer_a", "layer_b"], "Int64"))
+    if names:
+        corrected = holm(found["p_value"].to_numpy())
+        found.insert(list(found).index("p_value") + 1, "p_holm", corrected)
+        if all(pd.api.types.is_numeric_dtype(found[name]) for name in names):
+            found = found.sort_values(names, kind="stable", ignore_index=True)
+    return found

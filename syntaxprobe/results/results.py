@@ -34,7 +34,7 @@ _FIRST_COLUMNS = ("length", "correct", "total")
 
 
 class Results:
-    """What an experiment found. `results + results` joins two.
+    """What an experiment found. `a + b` joins two, and `sum([a, b, c])` any number.
 
     Corpora and encoders are known by their content. A second corpus with one name is labelled
     `name (2)`. Two encoders with one name are refused, unless `tags` tell them apart.
@@ -256,6 +256,9 @@ class Results:
         return (
             Results([*self.cells, *other.cells]) if isinstance(other, Results) else NotImplemented
         )
+
+    def __radd__(self, other: Literal[0]) -> "Results":
+        return self if isinstance(other, int) and other == 0 else NotImplemented  # As `sum` starts
 
     def _captioned_table(self) -> tuple[pd.DataFrame, list[str]]:
         table = self.table
