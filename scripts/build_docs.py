@@ -12,14 +12,13 @@ import subprocess
 import sys
 import sysconfig
 from collections.abc import Iterable
-from itertools import groupby
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import yaml
 from fastcore.nbio import write_nb
 
-from scripts.pages import Pages
+from scripts.pages import INTERNALS_PAGE, Pages
 
 ROOT = Path(__file__).resolve().parent.parent
 
@@ -31,7 +30,17 @@ SECTIONS = {
         *("tutorials/linear_probes", "tutorials/shallow_syntax", "tutorials/downstream"),
         "tutorials/*",
     ],
-    "Methods": ["probes/structural"],
+    "Methods: structural probes": [
+        *("probes/structural", "probes/geometry", "metrics/decoding", "metrics/structural"),
+        *("probes/baselines", "encoders/baselines", "probes/structural_fitting"),
+        *("metrics/intervals", "probes/linear", "probes/controls", "metrics/attachment"),
+        *("probes/depprobe", "probes/polar"),
+    ],
+    "Methods: shallow syntax": [
+        *("chunking/chunker", "chunking/conversion", "metrics/spans", "msync/models"),
+        *("msync/learner", "tasks/inputs", "tasks/features", "tasks/layers", "tasks/recurrent"),
+        *("tasks/crf", "tasks/tagger", "metrics/cky", "tasks/parser", "tasks/classifier"),
+    ],
     "API by task": ["reference/api", "reference/api/*"],
     "Results": ["explore/layers", "explore/*", "papers/structural_probe", "papers/shallow_syntax"],
     "Reference": ["reference/glossary", "reference/formats", "reference/limits", "reference/*"],
@@ -51,22 +60,20 @@ def sort_pages(pages: Iterable[str]) -> tuple[dict[str, list[str]], list[str]]:
     return sections, left
 
 
-def sidebar(sections: dict[str, list[str]], internals: list[str]) -> list[object]:
-    "The front page, the sections, and then the internals by folder, folded away."
-    by_folder = groupby(internals, lambda page: page.partition("/")[0])
-    folders = [{"section": folder, "contents": list(pages)} for folder, pages in by_folder]
+def sidebar(sections: dict[str, list[str]]) -> list[object]:
+    "The internals get one entry, since Quarto renders every entry again for every page."
     listed = ({"section": title, "contents": pages} for title, pages in sections.items())
-    front = {"text": "Home", "href": "index.ipynb"}
-    return [front, *listed, {"section": "Internals", "contents": folders}]
+    return [{"text": "Home", "href": "index.ipynb"}, *listed, INTERNALS_PAGE]
 
 
 def stage(notebooks: Path, project: Path, chosen: list[str]) -> None:
     "Write a Quarto project that renders the `chosen` pages, or all of them."
     shutil.copytree(notebooks, project, ignore=shutil.ignore_patterns("*.ipynb", ".*"))
     pages = Pages(notebooks)
+    sections, internals = sort_pages(pages.titles)
+    pages.add_internals_page(internals)
     if unknown := set(chosen) - set(pages.titles):
         raise SystemExit(f"nbs/ has no {', '.join(sorted(unknown))}")
-    sections, internals = sort_pages(pages.titles)
     for page in pages.titles:
         notebook = pages.process(page)
         if page in internals:  # They would bury the answers to a user's questions.
@@ -75,7 +82,7 @@ def stage(notebooks: Path, project: Path, chosen: list[str]) -> None:
         (project / page).parent.mkdir(exist_ok=True)
         write_nb(notebook, project / page)
     config = yaml.safe_load((project / "_quarto.yml").read_text())
-    config["website"]["sidebar"]["contents"] = sidebar(sections, internals)
+    config["website"]["sidebar"]["contents"] = sidebar(sections)
     config["project"]["render"] = chosen or list(pages.titles)
     (project / "_quarto.yml").write_text(yaml.safe_dump(config, sort_keys=False))
 

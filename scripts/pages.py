@@ -4,6 +4,7 @@ import re
 from base64 import b64decode
 from collections import defaultdict
 from io import BytesIO
+from itertools import groupby
 from pathlib import Path
 from typing import Any
 
@@ -23,6 +24,7 @@ from scripts.definitions import (
 )
 
 API_PAGE = "reference/api.ipynb"
+INTERNALS_PAGE = "internals.ipynb"
 _API_ROW = re.compile(r"^\| ([^|`]+) \| (`.*) \|$", re.M)
 _WIDGET = "application/vnd.jupyter.widget-view+json"
 # What must not be touched (code, headings, parameters and links), or else a name in backticks
@@ -92,11 +94,25 @@ class Pages:
         entries = []
         for found in map(self.find, names):
             note = f"How it works, and its source: [{self.titles[found.page]}](/{found.page})."
-            entries.append(_markdown(document(found, self.classes, note)))
-        self.notebooks[page] = new_nb([_markdown(f"# {task}"), *entries])
-        self.notebooks[page].path_ = page
-        self.titles[page] = task
+            entries.append(document(found, self.classes, note))
+        self._add_page(page, task, entries)
         self.api_page_of |= dict.fromkeys(names, page)
+
+    def add_internals_page(self, internals: list[str]) -> None:
+        "List the pages that the sidebar leaves out, by folder."
+        parts = ["These notebooks are the rest of the source. Their names may change."]
+        for folder, pages in groupby(internals, lambda page: page.partition("/")[0]):
+            parts.append(f"## {folder}")
+            parts += [f"- [{self.titles[page]}](/{page}). {self._summary(page)}" for page in pages]
+        self._add_page(INTERNALS_PAGE, "Internals", ["\n\n".join(parts)])
+
+    def _summary(self, page: str) -> str:
+        return self.notebooks[page].cells[0].source.partition("\n> ")[2].partition("\n\n")[0]
+
+    def _add_page(self, page: str, title: str, parts: list[str]) -> None:
+        self.notebooks[page] = new_nb([*map(_markdown, [f"# {title}", *parts])])
+        self.notebooks[page].path_ = page
+        self.titles[page] = title
 
     def find(self, name: str) -> Definition:
         "A public name, or a class that one returns."
