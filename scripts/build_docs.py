@@ -1,4 +1,4 @@
-"""Build the documentation site in _docs/ from the notebooks' stored outputs, and check its links.
+"""Build the documentation site in _docs/ from the notebooks' stored outputs, and check it.
 
     make docs
     make docs PAGES="tutorials/first_probe reference/api"    # A quick look at some pages
@@ -18,6 +18,8 @@ from tempfile import TemporaryDirectory
 import yaml
 from fastcore.nbio import write_nb
 
+from scripts.check_search import check_search, find_chromium
+from scripts.internals import write_internals
 from scripts.pages import INTERNALS_PAGE, Pages
 
 ROOT = Path(__file__).resolve().parent.parent
@@ -66,25 +68,38 @@ def sidebar(sections: dict[str, list[str]]) -> list[object]:
     return [{"text": "Home", "href": "index.ipynb"}, *listed, INTERNALS_PAGE]
 
 
-def stage(notebooks: Path, project: Path, chosen: list[str]) -> None:
-    "Write a Quarto project that renders the `chosen` pages, or all of them."
-    shutil.copytree(notebooks, project, ignore=shutil.ignore_patterns("*.ipynb", ".*"))
-    pages = Pages(notebooks)
+def stage(pages: Pages, project: Path, chosen: list[str], contents: list[object]) -> None:
+    "Write a Quarto project of the `chosen` pages, with `contents` for its sidebar."
+    shutil.copytree(ROOT / "nbs", project, ignore=shutil.ignore_patterns("*.ipynb", ".*"))
+    for page in chosen:
+        (project / page).parent.mkdir(exist_ok=True)
+        write_nb(pages.process(page), project / page)
+    config = yaml.safe_load((project / "_quarto.yml").read_text())
+    config["website"]["sidebar"]["contents"] = contents
+    config["project"]["render"] = chosen
+    (project / "_quarto.yml").write_text(yaml.safe_dump(config, sort_keys=False))
+
+
+def build(site: Path, names: list[str]) -> None:
+    "Replace `site` with the named pages, or with all of them."
+    pages = Pages(ROOT / "nbs")
     sections, internals = sort_pages(pages.titles)
     pages.add_internals_page(internals)
+    chosen = [name.removesuffix(".ipynb") + ".ipynb" for name in names] or list(pages.titles)
     if unknown := set(chosen) - set(pages.titles):
         raise SystemExit(f"nbs/ has no {', '.join(sorted(unknown))}")
-    for page in pages.titles:
-        notebook = pages.process(page)
-        if page in internals:  # They would bury the answers to a user's questions.
-            front = notebook.cells[0]
-            front.source = front.source.replace("---\n", "---\nsearch: false\n", 1)
-        (project / page).parent.mkdir(exist_ok=True)
-        write_nb(notebook, project / page)
-    config = yaml.safe_load((project / "_quarto.yml").read_text())
-    config["website"]["sidebar"]["contents"] = sidebar(sections)
-    config["project"]["render"] = chosen or list(pages.titles)
-    (project / "_quarto.yml").write_text(yaml.safe_dump(config, sort_keys=False))
+    listed = sorted({*chosen, INTERNALS_PAGE} - set(internals))
+    with TemporaryDirectory() as temporary:
+        stage(pages, project := Path(temporary) / "project", listed, sidebar(sections))
+        if subprocess.run(["quarto", "render", "--no-execute"], cwd=project).returncode:
+            raise SystemExit("Quarto could not render the site.")
+        shutil.rmtree(site, ignore_errors=True)
+        shutil.move(project / "_docs", site)
+    # They come after Quarto's index for search, where they would bury a user's answers.
+    frame = (site / INTERNALS_PAGE).with_suffix(".html").read_text("utf-8")
+    write_internals(
+        site, frame, {page: pages.process(page) for page in chosen if page in internals}
+    )
 
 
 def check_links(site: Path) -> bool:
@@ -97,16 +112,14 @@ def check_links(site: Path) -> bool:
 
 
 def main(names: list[str]) -> None:
-    chosen, site = [name.removesuffix(".ipynb") + ".ipynb" for name in names], ROOT / "_docs"
-    with TemporaryDirectory() as temporary:
-        project = Path(temporary) / "project"
-        stage(ROOT / "nbs", project, chosen)
-        if subprocess.run(["quarto", "render", "--no-execute"], cwd=project).returncode:
-            raise SystemExit("Quarto could not render the site.")
-        shutil.rmtree(site, ignore_errors=True)
-        shutil.move(project / "_docs", site)
-    if not chosen and not check_links(site):
-        raise SystemExit("The site has broken links.")
+    build(site := ROOT / "_docs", names)
+    if not names:
+        if not check_links(site):
+            raise SystemExit("The site has broken links.")
+        if not find_chromium():
+            print("The search was not checked, since Chromium is not installed.")
+        elif not check_search(site):
+            raise SystemExit("The site's search misses an answer.")
     print("Wrote _docs/. To read it: python -m http.server --bind 127.0.0.1 --directory _docs")
 
 

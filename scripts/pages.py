@@ -26,6 +26,8 @@ from scripts.definitions import (
 API_PAGE = "reference/api.ipynb"
 INTERNALS_PAGE = "internals.ipynb"
 _API_ROW = re.compile(r"^\| ([^|`]+) \| (`.*) \|$", re.M)
+_SCREEN = 40  # Lines of code
+_NOTEBOOK_LINK = re.compile(r"(\]\([\w./]+)\.ipynb\b")
 _WIDGET = "application/vnd.jupyter.widget-view+json"
 # What must not be touched (code, headings, parameters and links), or else a name in backticks
 _MENTION = re.compile(
@@ -83,6 +85,7 @@ class Pages:
                     self.by_name[found.name].append(found)
         self.classes = {name: d for name, ds in self.by_name.items() for d in ds if d.is_class}
         self.api_page_of: dict[str, str] = {}
+        self.internals: list[str] = []
         table = "\n".join(cell.source for cell in self.notebooks[API_PAGE].cells)
         for task, names in _API_ROW.findall(table):
             self._add_api_page(task, re.findall(r"`(\w+)`", names))
@@ -100,6 +103,7 @@ class Pages:
 
     def add_internals_page(self, internals: list[str]) -> None:
         "List the pages that the sidebar leaves out, by folder."
+        self.internals = internals
         parts = ["These notebooks are the rest of the source. Their names may change."]
         for folder, pages in groupby(internals, lambda page: page.partition("/")[0]):
             parts.append(f"## {folder}")
@@ -133,6 +137,7 @@ class Pages:
         for cell in notebook.cells:
             if cell.cell_type == "markdown":
                 cell.source = _MENTION.sub(lambda match: self._link(match, page), cell.source)
+                cell.source = _NOTEBOOK_LINK.sub(r"\1.html", cell.source)
         return notebook
 
     def _expand(self, cell: Any, page: str) -> list[Any]:
@@ -140,7 +145,12 @@ class Pages:
             names = [d.name for d in all_definitions(cell.source, page) if d.name[0] != "_"]
             anchors = "".join(f"[]{{#{anchor_of(name)}}}" for name in names)
             code = with_short_docstrings(re.sub(r"^#\|.*\n", "", cell.source, flags=re.M))
-            return [_markdown(f"{anchors}\n\n``````python\n{code}\n``````")]
+            shown = [_markdown(f"``````python\n{code}\n``````")]
+            # A class is one cell however long it is, and would part a method's steps.
+            if (lines := code.count("\n") + 1) > _SCREEN and page not in self.internals:
+                subject = " and ".join(f"<code>{name}</code>" for name in names) or "this step"
+                shown = _folded(f"The {lines} lines of {subject}", *shown)
+            return [_markdown(anchors), *shown]
         if cell.metadata.get("jupyter", {}).get("source_hidden"):
             return _folded("Solution", cell)
         return [cell]

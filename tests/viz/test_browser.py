@@ -24,6 +24,7 @@ from PIL import Image, ImageOps, ImageStat
 from playwright.sync_api import expect, sync_playwright
 
 import syntaxprobe as sp
+from scripts.check_search import find_chromium
 from testkit import explorer_screen as screen
 from testkit.paths import ROOT
 from testkit.toy_explorer import ENCODERS, two_runs
@@ -56,10 +57,7 @@ OPTIONS = [
 
 @pytest.fixture(scope="module")
 def chromium(require):
-    found = next(
-        filter(None, map(shutil.which, ["chromium", "chromium-browser", "google-chrome"])), None
-    )
-    require(found, "chromium")
+    require(found := find_chromium(), "chromium")
     return found
 
 
