@@ -30,13 +30,13 @@ from syntaxprobe.drawing.views import (
 )
 from ..encoders.cache import CachedEncoder, StreamEncoder
 from ..encoders.protocol import Encoder
-from .recorded import find_encoder, find_task_corpus, find_treebank
 from ..probes.kinds import KINDS
 from ..probes.labelled import LabelledProbe
 from ..probes.labels import word_labels
 from ..probes.linear import LinearProbe
 from ..probes.structural import DepthProbe, StructuralProbe
 from ..results.cells import Cell
+from ..results.recorded import find_encoder, find_task_corpus, find_treebank
 
 # %% ../../nbs/experiments/examples.ipynb #359ea423
 class Reading(NamedTuple):

@@ -18,22 +18,29 @@ from ..core.errors import InputError
 from ..core.files import PathLike
 from ..core.progress import announce
 from ..corpora.sentences import HasWords, Sentence
-from ..corpora.splits import Splits, Treebank
+from ..corpora.splits import CorpusLike, Splits, Treebank
 from ..corpora.treebanks import load_treebank
 from ..encoders.cache import CachedEncoder
 from ..encoders.identity import EncoderIdentity
 from ..encoders.protocol import Encoder, EncoderLike
 from ..encoders.records import METHOD
-from .breakdowns import group_scores, own_treebank, possible_groupings
+from .breakdowns import group_scores, possible_groupings
 from .costs import extraction_operations, fitting_operations, model_download
 from .probe_tasks import ProbeTask
-from .recorded import find_encoder, find_task_corpus, recorded_task
 from .sweeps import sweep
 from ..metrics.formatting import METRIC_NAMES
 from ..metrics.structural import SentenceScores
 from ..probes.kinds import KINDS
 from ..results.cells import Cell
 from ..results.joining import METHOD_TAG
+from ..results.readings import Reading
+from syntaxprobe.results.recorded import (
+    Origins,
+    find_encoder,
+    find_task_corpus,
+    own_treebank,
+    task_options,
+)
 from ..results.results import Results
 from ..results.selection import by_task
 from ..results.tables import condition_columns, fullest_slice, run_name, tidy_table
@@ -69,7 +76,8 @@ class Sources:
     def corpus(self, cell: Cell, download: bool) -> Splits[HasWords] | None:
         "A cell's treebank, or its task's corpus, if it can be found."
         if cell.task:
-            return find_task_corpus(cell, self.tasks, self.data, download=download)
+            given = [task.corpus for task in self.tasks if task.name == cell.task]
+            return find_task_corpus(cell, given, self.data, download=download)
         return own_treebank(cell, self.treebanks, download)
 
 # %% ../../nbs/experiments/exploration.ipynb #9f6aab6d
@@ -280,6 +288,13 @@ def check_trainable(run: ExploredRun) -> None:
         raise InputError("these probes come from `transfer`; run it again for more layers")
 
 
+def _recorded_task(cell: Cell, corpus: CorpusLike) -> ProbeTask:
+    options = task_options(cell)
+    if options["target"] == "tags":  # Only a treebank has a choice of targets.
+        options["target"] = "upos"
+    return ProbeTask(cell.task, corpus, title=cell.record["task"]["title"], **options)
+
+
 def _sweep_one(missing: MissingCell, sources: Sources) -> Results:
     "The results hold the cell after its baselines."
     (run, layer, rank), kind, seed = missing
@@ -302,7 +317,7 @@ def _sweep_one(missing: MissingCell, sources: Sources) -> Results:
     if isinstance(corpus, Treebank) and not run.task:
         fresh = train(corpus, probes=kind, ranks=rank or "full")
     else:
-        fresh = train(tasks=recorded_task(run.template, corpus))
+        fresh = train(tasks=_recorded_task(run.template, corpus))
     *baselines, cell = fresh.cells
     return Results([*baselines, replace(cell, encoder=run.template.encoder)])
 
@@ -424,6 +439,7 @@ class Exploration:
         "What `group_scores` gives for every grouping, worked out once."
         if (key := (*(c.key for c in seeds), metric, corpus.key(split))) not in self._group_scores:
             encoder, trees = run.load() if "layer" in run.labels else None, corpus.trees(split)
-            groupings = possible_groupings(metric, trees)
-            self._group_scores[key] = group_scores(seeds, metric, groupings, trees, encoder)
+            groupings, origins = possible_groupings(metric, trees), Origins([], encoders=encoder)
+            readings = [Reading(cell, trees, origins) for cell in seeds]
+            self._group_scores[key] = group_scores(readings, metric, groupings)
         return self._group_scores[key]

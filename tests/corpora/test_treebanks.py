@@ -9,7 +9,7 @@ import pytest
 import syntaxprobe as sp
 from syntaxprobe.corpora.datasets import ud
 from syntaxprobe.corpora.punctuation import find_punctuation
-from syntaxprobe.experiments.recorded import find_treebank
+from syntaxprobe.results.recorded import find_treebank
 from syntaxprobe.results.shipped import shipped_results
 
 

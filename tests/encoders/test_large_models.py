@@ -11,7 +11,7 @@ from transformers import AutoModel, AutoModelForMaskedLM
 
 import syntaxprobe as sp
 from syntaxprobe.encoders.baselines import with_random_weights
-from syntaxprobe.experiments.recorded import find_encoder
+from syntaxprobe.results.recorded import find_encoder
 from testkit.tiny_models import tiny_model
 
 pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("cache")]

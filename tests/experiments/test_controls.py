@@ -12,8 +12,8 @@ from scipy import stats
 import syntaxprobe as sp
 from syntaxprobe.encoders.baselines import with_random_weights
 from syntaxprobe.experiments import running
-from syntaxprobe.experiments.recorded import find_encoder
 from syntaxprobe.probes.structural import StructuralProbe
+from syntaxprobe.results.recorded import find_encoder
 from testkit.planted import Planted
 from testkit.toy_treebank import toy_treebank
 

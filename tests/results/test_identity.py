@@ -15,10 +15,10 @@ from syntaxprobe.core.files import fingerprint, load_arrays, save_arrays
 from syntaxprobe.corpora.formats.conllu_writer import format_conllu
 from syntaxprobe.encoders.cache import cache_key
 from syntaxprobe.encoders.identity import EncoderIdentity
-from syntaxprobe.experiments.recorded import find_encoder
 from syntaxprobe.experiments.running import run_cell
 from syntaxprobe.experiments.task_models import ModelOnTask, TaskInputs
 from syntaxprobe.results import joining
+from syntaxprobe.results.recorded import find_encoder
 from testkit.paths import STORED
 from testkit.toy_encoder import ToyEncoder
 from testkit.toy_treebank import toy_treebank

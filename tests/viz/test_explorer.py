@@ -16,7 +16,7 @@ import syntaxprobe as sp
 from syntaxprobe.drawing.figures import render
 from syntaxprobe.drawing.svg_arcs import arcs_html
 from syntaxprobe.experiments import breakdowns, costs, exploration, recorded
-from syntaxprobe.experiments.recorded import find_encoder, find_treebank
+from syntaxprobe.results.recorded import find_encoder, find_treebank
 from syntaxprobe.viz import widgets
 from syntaxprobe.viz.explorer import scores_panel
 from testkit.paths import ROOT
