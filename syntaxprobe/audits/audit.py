@@ -27,6 +27,7 @@ from ..encoders.protocol import EncoderLike
 from ..experiments.arguments import plan_treebank, several
 from ..experiments.breakdowns import breakdown
 from ..experiments.clients import ClientLike, connected, load_for
+from ..experiments.setups import Setup
 from ..experiments.sweeps import CONTROLS, plan_sweep
 from ..probes.base import Rank, check_rank
 from ..probes.kinds import PROBE_NAMES
@@ -127,6 +128,7 @@ def audit(
     rank: Rank = 128,
     seeds: int | Iterable[int] = 0,
     max_train: int | None = None,
+    max_eval: int | None = None,
     punctuation: PunctuationRule = "upos",
     device: str = "auto",
     memory: float | str | None = None,
@@ -140,7 +142,7 @@ def audit(
     ----------
     encoder : str, Path or Encoder
         The model, as `load_encoder` takes it.
-    treebank : str, Path or Treebank
+    treebank : str, Path, Treebank, DataFrame, list, dict or dataset
         The trees, as `load_treebank` takes them.
     out : str or Path, optional
         A folder for the results, `report.html`, `audit.tex`, `audit.csv` and `breakdowns.csv`.
@@ -153,6 +155,8 @@ def audit(
         Each probe is trained once for each seed, and the tests include their spread.
     max_train : int, optional
         Train on a sample of this many sentences. By default all are used.
+    max_eval : int, optional
+        Score on a sample of this many dev sentences, and as many test sentences.
     punctuation : {"upos", "ptb", "keep"}, default "upos"
         Which words the scores leave out: those tagged PUNCT, those that the 2019 code left out,
         or none.
@@ -182,23 +186,16 @@ def audit(
     """
     layers = layers if isinstance(layers, str) else several("layers", layers)
     rank, seeds = check_rank(rank), several("seeds", seeds)
-    treebank = plan_treebank(treebank, STRUCTURAL, max_train)
+    treebank = plan_treebank(treebank, STRUCTURAL)
     folder = None if out is None else make_folder(out)
     with within_memory(memory), connected(client) as client:
         encoder = load_for(client, encoder, device=device)
-        plan = partial(
-            plan_sweep,
-            treebank=treebank,
-            ranks=rank,
-            seeds=seeds,
-            punctuation=punctuation,
-            device=device,
-            client=client,
-        )
+        setup = Setup(rank, seeds, max_train, max_eval, punctuation, device=device, client=client)
+        plan = partial(plan_sweep, treebank=treebank, setup=setup)
         every_layer = plan(encoder, layers=layers, probes=STRUCTURAL)
         if folder:
             # Any layer may turn out best, and get the controls and the probe of relations.
-            outline = every_layer.outline(CONTROLS)
+            outline = every_layer.outline([control for control in CONTROLS if control != "lexical"])
             outline += [{**traits, "probe": "relation"} for traits in outline]
             (held := ResultsFolder(folder)).check_plan(outline)
             held.check_free(AUDIT_FILES)

@@ -65,7 +65,7 @@ def run_controls(
     impossible: dict[str, str] = {}
     rivals: dict[str, tuple[Encoder, int]] = {}
     try:
-        plan_treebank(treebank, ["relation"], None)
+        plan_treebank(treebank, ["relation"])
     except InputError:
         impossible["relation"] = f"{treebank.name} has no relation labels"
     try:

@@ -4,9 +4,9 @@
 
 # %% auto #0
 __all__ = ['PunctuationFlag', 'ScheduleFlag', 'PoolingFlag', 'TextFlag', 'KindFlag', 'PrecisionFlag', 'TreebankFlag', 'DataFlag',
-           'LayersFlag', 'SeedsFlag', 'MaxTrainFlag', 'DeviceFlag', 'SchedulerFlag', 'ChunkerFlag', 'OutFlag',
-           'FreeOutFlag', 'MODEL_HELP', 'ModelsFlag', 'parse_names', 'parse_numbers', 'parse_layers', 'FileFlags',
-           'TaggedFileFlags', 'ModelFlags']
+           'LayersFlag', 'SeedsFlag', 'MaxTrainFlag', 'MaxEvalFlag', 'DeviceFlag', 'SchedulerFlag', 'ChunkerFlag',
+           'OutFlag', 'FreeOutFlag', 'MODEL_HELP', 'ModelsFlag', 'parse_names', 'parse_numbers', 'parse_layers',
+           'FileFlags', 'TaggedFileFlags', 'ModelFlags']
 
 # %% ../../nbs/cli/flags.ipynb #c18773c7
 import re
@@ -53,6 +53,9 @@ DataFlag = Annotated[
 LayersFlag = Annotated[list[str], Option(help="Such as 7, 4,8 or 0-12; or all.")]
 SeedsFlag = Annotated[list[str], Option(help="Such as 0 or 0-2.")]
 MaxTrainFlag = Annotated[int | None, Option(help="Train on a sample of this many sentences.")]
+MaxEvalFlag = Annotated[
+    int | None, Option(help="Score on a sample of this many dev sentences, and as many of test.")
+]
 DeviceFlag = Annotated[str, Option(help="auto, cpu, cuda, cuda:1 or mps.")]
 SchedulerFlag = Annotated[
     str | None, Option(metavar="ADDRESS", help="Run on the workers of this Dask scheduler.")

@@ -18,6 +18,7 @@ from syntaxprobe.cli.flags import (
     DataFlag,
     DeviceFlag,
     FreeOutFlag,
+    MaxEvalFlag,
     MaxTrainFlag,
     ScheduleFlag,
     SchedulerFlag,
@@ -36,6 +37,7 @@ def reproduce(
     treebank: TreebankFlag = None,
     elmo: Annotated[str | None, Option(help="ELMo's folder, or a name such as elmo:5.5b.")] = None,
     max_train: MaxTrainFlag = None,
+    max_eval: MaxEvalFlag = None,
     device: DeviceFlag = "auto",
     out: FreeOutFlag = None,
     preset: Annotated[PresetName | None, Option(help="small (the default), paper or tiny.")] = None,
@@ -44,8 +46,8 @@ def reproduce(
 ) -> None:
     """Rerun a paper's experiments, and write its tables and figures. Run it again to resume.
 
-    structural-probe takes --treebank, --elmo and --max-train. Without --treebank it reads the Penn
-    Treebank at SYNTAXPROBE_PTB, or else UD English EWT.
+    structural-probe takes --treebank, --elmo, --max-train and --max-eval. Without --treebank it
+    reads the Penn Treebank at SYNTAXPROBE_PTB, or else UD English EWT.
 
     shallow-syntax takes --preset. On two cores tiny takes minutes, and small hours.
     """
@@ -57,6 +59,7 @@ def reproduce(
             treebank,
             elmo=elmo,
             max_train=max_train,
+            max_eval=max_eval,
             preset=preset,
             data=data,
             device=device,

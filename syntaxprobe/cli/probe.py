@@ -10,7 +10,7 @@ import sys
 from dataclasses import dataclass, replace
 from pathlib import Path
 from shutil import which
-from typing import TYPE_CHECKING, Annotated, Literal, TypedDict
+from typing import TYPE_CHECKING, Annotated, Literal
 
 from typer import Argument, Option
 
@@ -22,6 +22,7 @@ from syntaxprobe.cli.flags import (
     FreeOutFlag,
     KindFlag,
     LayersFlag,
+    MaxEvalFlag,
     MaxTrainFlag,
     ModelFlags,
     ModelsFlag,
@@ -39,10 +40,11 @@ from syntaxprobe.cli.flags import (
 from ..core.errors import InputError
 
 if TYPE_CHECKING:
+    from syntaxprobe.corpora.schemes import Scheme
     from syntaxprobe.experiments.sweeps import ControlName, SweepPlan
-    from syntaxprobe.experiments.transfer import TrainOn, TransferPlan
+    from syntaxprobe.experiments.transfer import Given, TransferPlan
 else:  # Typer passes on the string that was typed, and the library checks it.
-    ControlName = TrainOn = str
+    ControlName = Scheme = str
 
 # %% ../../nbs/cli/probe.ipynb #87aa74be
 @dataclass(frozen=True)
@@ -62,11 +64,15 @@ class _TaskFlags:
         Option(help="Of your task: accuracy, span_f1, f1 or pearson. Else its labels decide."),
     ] = None
     positive: Annotated[str | None, Option(help="The label that --metric f1 scores.")] = None
+    strict: Annotated[
+        Scheme | None,
+        Option(help="Count only spans that follow this scheme: iob1, iob2, bioul, iobes or bmes."),
+    ] = None
 
     @property
     def scoring(self) -> list[str]:
         "The names of the flags for scoring that were given."
-        return [name for name in ("metric", "positive") if getattr(self, name) is not None]
+        return [name for name, value in vars(self).items() if name != "tasks" and value is not None]
 
     def load(self, files: TaggedFileFlags) -> "list[sp.ProbeTask]":
         "The tasks. `files` may describe the corpus of a single one."
@@ -88,20 +94,15 @@ class _TaskFlags:
         task = PROBE_TASKS.get(name) or sp.ProbeTask(name, corpus)
         metric = task.metric if self.metric is None else self.metric
         positive = self.positive if self.scoring else task.positive
-        return [replace(task, corpus=corpus, metric=metric, positive=positive)]
+        return [replace(task, corpus=corpus, metric=metric, positive=positive, strict=self.strict)]
 
-# %% ../../nbs/cli/probe.ipynb #f797b5d8
-class _SweepOptions(TypedDict):
-    "The arguments that a sweep and a transfer share."
 
-    layers: Literal["all"] | list[int]
-    ranks: list[int | Literal["full"]]
-    seeds: list[int]
-    probes: list[str]
-    max_train: int | None
-    punctuation: PunctuationFlag
-    schedule: ScheduleFlag
-    device: str
+def _on_corpus(
+    task: "sp.ProbeTask", source: str, files: TaggedFileFlags, data: Path | None
+) -> "sp.ProbeTask":
+    "The task on another corpus. Flags for columns describe that one too."
+    columns = replace(files, train=None, dev=None, test=None)
+    return replace(task, corpus=columns.load(source, "tagged", data) if files.columns else source)
 
 # %% ../../nbs/cli/probe.ipynb #f9831988
 def probe(
@@ -116,17 +117,18 @@ def probe(
     ] = "distance,depth",
     controls: Annotated[
         list[ControlName] | None,
-        Option(help="random, position; for linear probes also task, mdl, conditional."),
+        Option(help="random, position, lexical; for linear probes also task, mdl, conditional."),
     ] = None,
     transfer: Annotated[
         list[str] | None,
-        Option(help="Another treebank: train on each, and score on each. Repeatable."),
+        Option(help="Another treebank to score on, or another corpus for one task. Repeatable."),
     ] = None,
     train_on: Annotated[
-        list[TrainOn] | None,
-        Option(help="With --transfer: any of each (the default), all and others."),
+        list[str] | None,
+        Option(help="With --transfer: one of the corpora, or each (the default), all or others."),
     ] = None,
     max_train: MaxTrainFlag = None,
+    max_eval: MaxEvalFlag = None,
     punctuation: PunctuationFlag = "upos",
     schedule: ScheduleFlag = "fast",
     out: FreeOutFlag = None,
@@ -139,6 +141,7 @@ def probe(
     "Score how well each layer of a model encodes parse trees, or tags. Run it again to resume."
     from syntaxprobe.core.files import make_folder
     from syntaxprobe.core.run_folders import in_free_folder
+    from syntaxprobe.experiments.setups import Setup
     from syntaxprobe.experiments.sweeps import plan_sweep
     from syntaxprobe.experiments.transfer import plan_transfer
     from syntaxprobe.viz.outputs import SWEEP_FILES, TRANSFER_FILES, write_outputs
@@ -147,46 +150,50 @@ def probe(
         raise InputError("give either --treebank, or --train with --dev and --test; or --tasks")
     if not linear.tasks and (stray := linear.scoring + files.columns):
         raise InputError(f"--{stray[0]} needs --tasks")
-    if transfer and linear.tasks:
-        raise InputError("--tasks cannot be used with --transfer")
     if transfer and controls:
         raise InputError("--controls cannot be used with --transfer; run them on each treebank")
     if train_on and not transfer:
         raise InputError("--train-on needs --transfer")
-    options: _SweepOptions = {
-        "layers": parse_layers(layers),
-        "ranks": parse_numbers("--ranks", ranks, "full"),
-        "seeds": parse_numbers("--seeds", seeds),
-        "probes": parse_names([probes.replace("both", "distance,depth")]),
-        "max_train": max_train,
-        "punctuation": punctuation,
-        "schedule": schedule,
-        "device": loading.device,
-    }
+    chosen, kinds = parse_layers(layers), parse_names([probes.replace("both", "distance,depth")])
+    sizes: list[int | Literal["full"]] = parse_numbers("--ranks", ranks, "full")
+    numbers: list[int] = parse_numbers("--seeds", seeds)
+    setup = Setup(sizes, numbers, max_train, max_eval, punctuation, schedule, data=data)
     tasks = linear.load(files) if linear.tasks else []
+    if transfer and tasks and (treebank or len(tasks) > 1):
+        raise InputError("--transfer takes either a treebank or one task")
     train, dev, test = [None] * 3 if tasks else (files.train, files.dev, files.test)
     corpus = None
     if treebank or not tasks:
         corpus = sp.load_treebank(treebank, data=data, train=train, dev=dev, test=test)
-    others = [sp.load_treebank(name, data=data) for name in transfer or ()]
+    among: list[Given] = [corpus] if corpus else [*tasks]
+    for name in transfer or ():
+        among.append(
+            _on_corpus(tasks[0], name, files, data) if tasks else sp.load_treebank(name, data=data)
+        )
+    # A corpus may be named as it was typed, and its path may hold commas and spaces.
+    first = treebank or files.train or (linear.tasks or [""])[0].partition("=")[2]
+    typed = dict(zip([str(first), *(transfer or ())], among))
+    parts = ([text] if text in typed else parse_names([text]) for text in train_on or ["each"])
+    sources = [typed.get(name, name) for part in parts for name in part]
     if out:
         make_folder(out)
     with loading.running() as client:
         encoders = [loading.load(name, client, text, precision) for name in model]
+        own = replace(setup, device=loading.device, client=client)
         plan: SweepPlan | TransferPlan
-        if corpus and others:
-            sources: list[TrainOn] = parse_names(train_on) if train_on else ["each"]
+        if transfer:
+            moved = ["distance"] if tasks and kinds == ["distance", "depth"] else kinds
             plan = plan_transfer(
-                encoders, [corpus, *others], train_on=sources, client=client, **options
+                encoders, among, own, train_on=sources, layers=chosen, probes=moved
             )
         else:
             asked = parse_names(controls or [])
             plan = plan_sweep(
-                encoders, corpus, tasks=tasks, data=data, controls=asked, client=client, **options
+                encoders, corpus, own, tasks=tasks, layers=chosen, probes=kinds, controls=asked
             )
 
         def run(folder: Path) -> None:
-            plan.check_folder(folder, TRANSFER_FILES if others else SWEEP_FILES)
+            plan.check_folder(folder, TRANSFER_FILES if transfer else SWEEP_FILES)
             print(results := plan.run(), end="\n\n")
             print("Wrote", *write_outputs(results, folder), sep="\n  ")
 
@@ -211,6 +218,7 @@ def audit(
     rank: Annotated[str, Option(help="Of the structural probes: a number, or full.")] = "128",
     seeds: SeedsFlag = ["0"],
     max_train: MaxTrainFlag = None,
+    max_eval: MaxEvalFlag = None,
     punctuation: PunctuationFlag = "upos",
     data: DataFlag = None,
     out: FreeOutFlag = None,
@@ -240,6 +248,7 @@ def audit(
                 rank=ranks[0],
                 seeds=numbers,
                 max_train=max_train,
+                max_eval=max_eval,
                 punctuation=punctuation,
                 device=loading.device,
                 client=client,

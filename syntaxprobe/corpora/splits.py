@@ -4,7 +4,7 @@
 
 # %% auto #0
 __all__ = ['SPLITS', 'ENOUGH', 'HANDFUL', 'T', 'T_co', 'Rows', 'CorpusLike', 'S', 'shuffled', 'take', 'Splits', 'Treebank',
-           'screened_against', 'screened', 'complete_splits', 'scored_forms']
+           'screened_against', 'screened', 'screened_sample', 'complete_splits', 'scored_forms']
 
 # %% ../../nbs/corpora/splits.ipynb #b47bfa3a
 import warnings
@@ -239,11 +239,20 @@ def screened(corpus: S) -> S:
     "`corpus` as experiments score it: without gross overlap, and with notes on any other."
     corpus = screened_against(corpus, "dev", corpus.train, "train")
     corpus = screened_against(corpus, "test", [*corpus.train, *corpus.dev], "train or dev")
+    return _noting_small_dev(corpus)
+
+
+def _noting_small_dev(corpus: S) -> S:
     count = _distinct(corpus.dev)
     note = f"{corpus.name}: {count} distinct dev sentence(s) are too few to choose a layer by."
     if count < HANDFUL and note not in corpus.notes:
         return replace(corpus, notes=(*corpus.notes, note))
     return corpus
+
+
+def screened_sample(corpus: S, max_train: int | None, max_eval: int | None) -> S:
+    "A sample of the screened corpus, which can therefore be drawn again from its sizes alone."
+    return _noting_small_dev(screened(corpus).subsample(max_train, max_eval))
 
 # %% ../../nbs/corpora/splits.ipynb #b2d29e1d
 def _dev_size(count: int) -> int:

@@ -12,7 +12,7 @@ from typing import NamedTuple, TypeVar, cast
 
 from ..core.errors import InputError
 from ..core.files import PathLike
-from ..corpora.splits import Splits, Treebank, screened
+from ..corpora.splits import Splits, Treebank, screened_sample
 from ..corpora.treebanks import TreebankLike, load_treebank
 from ..encoders.protocol import Encoder, EncoderLike, check_layer
 from .clients import ClientLike, load_for
@@ -37,15 +37,18 @@ def several(name: str, value: Iterable[T] | T) -> list[T]:
 
 # %% ../../nbs/experiments/arguments.ipynb #64e31cd0
 def plan_treebank(
-    given: TreebankLike, kinds: Sequence[str], max_train: int | None, data: PathLike | None = None
+    given: TreebankLike,
+    kinds: Sequence[str],
+    max_train: int | None = None,
+    max_eval: int | None = None,
+    data: PathLike | None = None,
 ) -> Treebank:
     "The treebank to train on, if it has what these kinds of probe predict."
     if isinstance(given, Splits | ProbeTask) and not isinstance(given, Treebank):
         raise InputError(
             f"{given.name} is no treebank; tagged words go in `tasks`, as a `ProbeTask`"
         )
-    treebank = screened(load_treebank(given, data=data))
-    treebank = treebank.subsample(max_train)
+    treebank = screened_sample(load_treebank(given, data=data), max_train, max_eval)
     for name, (split, corpus) in product(kinds, treebank.splits.items()):
         try:
             if check := KINDS[name].check:

@@ -170,7 +170,7 @@ def compare_chunks(
     ----------
     task : {"ner", "fine-ner", "parsing", "sentiment"}
         Named entities, fine-grained ones, constituency trees, or a label for each sentence.
-    corpus : Splits, str or path, optional
+    corpus : Splits, str, path, DataFrame, list, dict or dataset, optional
         Whatever `load_corpus` takes. By default, the task's open corpus.
     encoder : str, path, model or Encoder, optional
         Whatever `load_encoder` takes. It stays frozen. By default there is none.

@@ -7,17 +7,20 @@ __all__ = ['fill_cache', 'extract']
 
 # %% ../../nbs/experiments/extraction.ipynb #efaf3234
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from contextlib import closing
 from functools import partial
+from typing import cast
+
+import pandas as pd
 
 from ..core.errors import InputError
 from ..core.files import PathLike
 from ..core.memory import within_memory
 from ..core.progress import announce, progress_bar
 from ..corpora.loading import load_corpus
-from ..corpora.sentences import AnySentence, Sentences, word_lists
-from ..corpora.splits import Splits
+from ..corpora.sentences import Sentences, word_lists
+from ..corpora.splits import CorpusLike, Splits
 from ..encoders.cache import CachedEncoder, Group, StreamEncoder
 from ..encoders.protocol import Encoder
 from .arguments import Encoders, plan_models
@@ -61,9 +64,23 @@ def fill_cache(
             bar.update(size)
 
 # %% ../../nbs/experiments/extraction.ipynb #8e867e2d
+def _corpora(given: CorpusLike | Sentences, data: PathLike | None) -> list[Sentences]:
+    "The splits of a corpus; or bare sentences, which need no annotation and are not split."
+    is_corpus = isinstance(given, Splits | str | os.PathLike | Mapping | pd.DataFrame)
+    if not (is_corpus or hasattr(given, "features")):
+        items = list(given) if isinstance(given, Iterable) else given
+        row = items[0] if isinstance(items, list) and items else None
+        is_nested = isinstance(row, list | tuple) and any(map(pd.api.types.is_list_like, row))
+        if not (is_nested or isinstance(row, Mapping)):
+            word_lists(sentences := cast(Sentences, items))  # Refuses what is no sentence.
+            return [sentences]
+        given = items
+    return list(load_corpus(cast(CorpusLike, given), data=data).splits.values())
+
+
 def extract(
     encoders: Encoders,
-    corpus: Splits[AnySentence] | PathLike | Sentences,
+    corpus: CorpusLike | Sentences,
     *,
     layers: LayerChoice = "all",
     data: PathLike | None = None,
@@ -77,8 +94,8 @@ def extract(
     ----------
     encoders : str, path, model or Encoder, or a list of such
         Whatever `load_encoder` takes.
-    corpus : Splits, str, path or list of sentences
-        A corpus, a name or path that `load_corpus` takes, or sentences or lists of words.
+    corpus : Splits, str, path, DataFrame, list, dict or dataset
+        Whatever `load_corpus` takes, or lists of words.
     layers : int, iterable of int or "all", default "all"
         Layer 0 is the embedding output, and layer k follows block k.
     data : str or path, optional
@@ -95,12 +112,7 @@ def extract(
     >>> sp.extract("elmo-transformer:small", [["Otters", "swim"]], layers=1)
     """
     with within_memory(memory), connected(client) as client:
-        if isinstance(corpus, Splits | str | os.PathLike):
-            corpora: list[Sentences] = list(load_corpus(corpus, data=data).splits.values())
-        else:
-            corpora = [list(corpus) if isinstance(corpus, Iterable) else corpus]
-            word_lists(corpora[0])  # Refuses what is no sentence, before a model is loaded.
-        cached = []
+        corpora, cached = _corpora(corpus, data), []
         for _, encoder, chosen in plan_models(encoders, layers, device, client):
             if not isinstance(encoder, CachedEncoder):
                 raise InputError(

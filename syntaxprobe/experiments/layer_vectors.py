@@ -128,28 +128,32 @@ class EncodedCorpus(LayerVectors):
         data: ProbeCorpus[TaskSentence],
         given: EncoderLike | None = None,
         control_of: Encoder | None = None,  # That which `encoder` is, with random weights
+        is_scored_only: bool = False,  # Whether the probes come trained
     ) -> None:
         record = describe_run(encoder, data.corpus, data.record, data.corpus.dev)
         widths = encoder.widths if isinstance(encoder, CachedEncoder) else []
         facts = {k: LayerFacts(w, record["encoder"].get("texts")) for k, w in enumerate(widths)}
         super().__init__(data, record, int(max(encoder.layers)), facts)
         self.encoder, self.given, self._control_of = encoder, given, control_of
+        self._splits = dict(data.corpus.splits)
+        if is_scored_only and widths:  # Any other encoder is known by all its vectors.
+            del self._splits["train"]
 
     def _load(self, layer: int) -> SplitVectors:
         by_split = {}
-        for split, part in self.data.corpus.splits.items():
+        for split, part in self._splits.items():
             vectors = by_split[split] = as_vectors(self.encoder.embed(part, layer), part)
             vectors.source = vectors.source or Source(self.identity, layer)
         return by_split
 
     def prepare(self, layers: Iterable[int]) -> None:
         if isinstance(self.encoder, CachedEncoder):
-            self.encoder.extract(self.corpus.splits.values(), layers)
+            self.encoder.extract(self._splits.values(), layers)
 
     def for_workers(self, layers: Iterable[int], client: ClientLike) -> LayerVectors:
         locations: dict[int, dict[str, _Location]] = {}
         if isinstance(encoder := self.encoder, CachedEncoder):
-            splits, folder, wanted = self.corpus.splits, cache_key(self.identity), set(layers)
+            splits, folder, wanted = self._splits, cache_key(self.identity), set(layers)
             fill_cache(encoder, splits.values(), wanted, client, self._control_of)
             keys = {split: encoder._keys(encoder._inputs(part)) for split, part in splits.items()}
             for k in wanted:

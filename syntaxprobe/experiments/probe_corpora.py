@@ -71,6 +71,8 @@ def _describe_task(
         f1 = 2 * sum(is_positive) / (sum(is_positive) + len(is_positive))
         guess = f"labelling every word {task.positive!r} has an F1 of {100 * f1:.1f} on test."
         notes.append(f"{corpus.name}: {guess}")
+    if task.strict:
+        notes.append(f"{corpus.name}: F1 is strict, and counts no span that breaks {task.strict}.")
     # A name or a relative path finds the corpus again, and tells nothing of this machine.
     source = os.fspath(task.corpus) if isinstance(task.corpus, str | os.PathLike) else None
     source = None if source is None or Path(source).is_absolute() else source

@@ -6,18 +6,19 @@
 __all__ = ['TaskSentence', 'PROBE_TASKS', 'TaskOptions', 'ProbeTask', 'choose_tasks']
 
 # %% ../../nbs/experiments/probe_tasks.ipynb #5aa1d68c
+import os
 import re
 from collections.abc import Iterable, Sequence
 from dataclasses import KW_ONLY, dataclass, replace
-from typing import Literal, TypedDict, cast
+from typing import Literal, NotRequired, TypedDict, cast
 
 from ..core.errors import InputError, warn
 from ..core.files import PathLike
 from ..corpora.formats.tagged import NO_TAG
 from ..corpora.loading import load_corpus
-from ..corpora.schemes import are_span_tags
+from ..corpora.schemes import Scheme, are_span_tags
 from ..corpora.sentences import AnySentence, Sentence, Tag, TaggedSentence
-from ..corpora.splits import CorpusLike, Splits, screened
+from ..corpora.splits import CorpusLike, Splits, screened_sample
 from ..probes.kinds import KINDS
 from syntaxprobe.probes.labels import (
     MetricName,
@@ -39,6 +40,7 @@ class TaskOptions(TypedDict):
     target: TargetName
     metric: MetricName
     positive: str | int | None
+    strict: NotRequired[Scheme]
 
 
 @dataclass(frozen=True)
@@ -49,7 +51,7 @@ class ProbeTask:
     ----------
     name : str
         What results call it, in their column `probe`.
-    corpus : Splits, str or path
+    corpus : Splits, str, path, DataFrame, list, dict or dataset
         Whatever `load_corpus` takes: tagged sentences, or a treebank.
     metric : {"auto", "accuracy", "span_f1", "f1", "pearson"}, default "auto"
         "auto" is "span_f1" for tags such as `B-PER`, "pearson" for real numbers, and else
@@ -58,6 +60,9 @@ class ProbeTask:
         The label that "f1" scores.
     target : {"upos", "xpos", "relation"}, default "upos"
         What to read, if the corpus is a treebank.
+    strict : {"iob1", "iob2", "bioul", "iobes", "bmes"}, optional
+        The scheme of the tags, for a "span_f1" that counts no span which breaks it, as seqeval's
+        strict mode does. By default a stray tag begins a span, as in conlleval.
     title : str, optional
         For figures, in place of the name.
     paper_corpus : str, optional
@@ -76,6 +81,7 @@ class ProbeTask:
     positive: str | int | None = None
     _: KW_ONLY
     target: TargetName = "upos"
+    strict: Scheme | None = None
     title: str | None = None
     paper_corpus: str | None = None
 
@@ -84,7 +90,12 @@ class ProbeTask:
             raise InputError(f"a task's name is a few words, such as 'ner'; got {self.name!r:.60}")
         if self.name in _TAKEN_NAMES:
             raise InputError(f"the name {self.name} is taken; give the task another")
-        check_task(self.target, "accuracy" if self.metric == "auto" else self.metric, self.positive)
+        implied = "span_f1" if self.strict else "accuracy"
+        metric = implied if self.metric == "auto" else self.metric
+        check_task(self.target, metric, self.positive, self.strict)
+        if not isinstance(self.corpus, Splits | str | os.PathLike):
+            # A generator can be read only once, and a DataFrame cannot be compared.
+            object.__setattr__(self, "corpus", load_corpus(self.corpus))
 
     def options(self, corpus: Splits[AnySentence]) -> TaskOptions:
         """The arguments of a `LinearProbe` for the task.
@@ -97,14 +108,19 @@ class ProbeTask:
         Returns
         -------
         dict
-            The probe's `target`, `metric` and `positive`.
+            The probe's `target`, `metric` and `positive`, and `strict` if the task has it.
         """
         target: TargetName = self.target if isinstance(corpus.train[0], Sentence) else "tags"
+        if self.strict:
+            return {"target": target, "metric": "span_f1", "positive": None, "strict": self.strict}
         metric = _natural_metric(corpus) if self.metric == "auto" else self.metric
         return {"target": target, "metric": metric, "positive": self.positive}
 
     def load(
-        self, data: PathLike | None = None, max_train: int | None = None
+        self,
+        data: PathLike | None = None,
+        max_train: int | None = None,
+        max_eval: int | None = None,
     ) -> Splits[TaskSentence]:
         """Load the corpus, and check its labels against the metric.
 
@@ -114,6 +130,8 @@ class ProbeTask:
             A folder that holds named corpora.
         max_train : int, optional
             Keep a sample of this many training sentences.
+        max_eval : int, optional
+            Keep a sample of this many dev sentences, and as many test sentences.
 
         Returns
         -------
@@ -122,9 +140,8 @@ class ProbeTask:
         """
         try:
             options = self.options(whole := load_corpus(self.corpus, data=data))
-            corpus = screened(_with_targets(whole, options["target"], options["metric"]))
-            corpus = corpus.subsample(max_train)
-            _check_training_labels(corpus, **options)
+            corpus = screened_sample(_with_targets(whole, options), max_train, max_eval)
+            _check_training_labels(corpus, options["target"], options["metric"], self.positive)
         except InputError as error:
             raise InputError(f"the task {self.name}: {error}") from None
         return corpus
@@ -157,23 +174,19 @@ def _without_blanks(sentence: AnySentence) -> TaskSentence:
     return replace(sentence, tags=tags)
 
 
-def _having_labels(
-    given: Sequence[AnySentence], target: TargetName, metric: MetricName
-) -> list[TaskSentence]:
+def _having_labels(given: Sequence[AnySentence], options: TaskOptions) -> list[TaskSentence]:
     sentences = [_without_blanks(sentence) for sentence in given]
-    gold = word_labels(sentences, target, metric)
-    if metric == "span_f1":
-        score_labels(gold, gold, metric)  # Refuses tags that mark no spans.
+    gold = word_labels(sentences, options["target"], options["metric"])
+    if options["metric"] == "span_f1":  # Refuses tags that mark no spans
+        score_labels(gold, gold, "span_f1", strict=options.get("strict"))
     return [s for s, labels in zip(sentences, gold) if labels.count(None) < len(labels)]
 
 
-def _with_targets(
-    corpus: Splits[AnySentence], target: TargetName, metric: MetricName
-) -> Splits[TaskSentence]:
+def _with_targets(corpus: Splits[AnySentence], options: TaskOptions) -> Splits[TaskSentence]:
     kept = {}
     for split, sentences in corpus.splits.items():
         try:
-            kept[split] = _having_labels(sentences, target, metric)
+            kept[split] = _having_labels(sentences, options)
             if not kept[split]:
                 raise InputError("no word has a label")
         except InputError as error:

@@ -4,7 +4,8 @@
 
 # %% auto #0
 __all__ = ['Scores', 'ClassifierControlName', 'Ranks', 'NamedProbes', 'ProbeOnLayer', 'PositionControl', 'RandomControl',
-           'ClassifierControl', 'TransferredProbe', 'plan_probes', 'Study', 'run_probes']
+           'ClassifierControl', 'TrainedProbe', 'TransferredProbe', 'LexicalControl', 'with_swapped_words',
+           'plan_probes', 'Study', 'run_probes']
 
 # %% ../../nbs/experiments/probing.ipynb #73a5dd10
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -12,7 +13,7 @@ from copy import copy
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from itertools import product
-from typing import Literal, NamedTuple
+from typing import Literal, NamedTuple, Self
 
 from ..core.cache import cells_folder
 from ..core.devices import choose_device
@@ -20,6 +21,7 @@ from ..core.errors import InputError, check_choice
 from ..core.files import JsonObject, cache_folder, fingerprint, make_folder
 from ..corpora.punctuation import PunctuationRule
 from ..corpora.splits import Splits, Treebank
+from ..corpora.swapping import swapped_treebank
 from ..encoders.records import METHOD, library_versions
 from .arguments import Model, several
 from .clients import ClientLike
@@ -175,15 +177,17 @@ class ClassifierControl(ProbeOnLayer):
 
 # %% ../../nbs/experiments/probing.ipynb #43b8a5be
 @dataclass(frozen=True, eq=False)
-class TransferredProbe(ProbeOnLayer):
-    "Score the probe of another treebank's cell."
+class TrainedProbe(ProbeOnLayer):
+    "Score the probe of another cell."
 
     source: Cell
 
-    @property
-    def labels(self) -> Labels:
-        name, size = self.source.labels["corpus"], self.source.labels["train_sentences"]
-        return {**super().labels, "trained_on": name, "train_sentences": size}
+    @classmethod
+    def of(cls, inputs: LayerVectors, experiment: ProbeOnLayer, cell: Cell) -> Self:
+        "Score on `inputs` the probe that `experiment` trained, and left in `cell`."
+        # Workers are sent this cell, and need none of its corpus.
+        bare = replace(cell, treebank=None, encoder=None, scores={}, units={})
+        return cls(inputs, experiment.layer, experiment.name, experiment.probe, bare)
 
     def _variant(self) -> str:
         return self.source.key
@@ -192,11 +196,57 @@ class TransferredProbe(ProbeOnLayer):
         assert self.source.probe
         probe = copy(self.source.probe)
         probe.device = self.probe.device
-        cell = self._cell(probe.metrics, self._score(probe, self.inputs.corpus.splits), probe)
+        return self._cell(probe.metrics, self._score(probe, self.inputs.corpus.splits), probe)
+
+
+@dataclass(frozen=True, eq=False)
+class TransferredProbe(TrainedProbe):
+    "The probe of another corpus."
+
+    @property
+    def labels(self) -> Labels:
+        name, size = self.source.labels["corpus"], self.source.labels["train_sentences"]
+        return {**super().labels, "trained_on": name, "train_sentences": size}
+
+    def compute(self) -> Cell:
+        cell = super().compute()
         return replace(cell, record=cell.record | {"trained_on": self.source.record["corpus"]})
 
     def finish(self, cell: Cell) -> Cell:
         return with_source_dev(super().finish(cell), self.source)
+
+# %% ../../nbs/experiments/probing.ipynb #42774138
+@dataclass(frozen=True, eq=False)
+class LexicalControl(TrainedProbe):
+    "The probe on its own dev and test trees, with other content words."
+
+    @property
+    def planned_labels(self) -> Labels:
+        return {**super().planned_labels, "control": "lexical"}
+
+    def _variant(self) -> str:
+        return fingerprint(self.source.key, self.inputs.record["lexical"])
+
+    def compute(self) -> Cell:
+        return replace(super().compute(), probe=None)
+
+    def finish(self, cell: Cell) -> Cell:
+        about, own = self.inputs.record["lexical"], self.source.record
+        note = (
+            f"{self.inputs.corpus.name}: the control lexical scores the same probe on the same "
+            f"trees, with {about['share']:.0%} of the words swapped for others of their kind."
+        )
+        record = own | {"lexical": about, "notes": [*own["notes"], note]}
+        return replace(cell, record=record, is_model_labelled=self.source.is_model_labelled)
+
+
+def with_swapped_words(data: ProbeCorpus[TaskSentence]) -> ProbeCorpus[TaskSentence]:
+    "The corpus of the lexical control."
+    if not isinstance(data.corpus, Treebank):
+        raise InputError(f"the control lexical needs UPOS tags, and {data.corpus.name} has none")
+    swapped, share = swapped_treebank(data.corpus)
+    about = {"share": share, "fingerprint": (swapped.dev + swapped.test).fingerprint()}
+    return replace(data, corpus=swapped, record=data.record | {"lexical": about})
 
 # %% ../../nbs/experiments/probing.ipynb #dbe49734
 Ranks = Rank | None | Iterable[Rank | None]

@@ -18,38 +18,42 @@ from ..core.progress import progress_bar
 from ..corpora.punctuation import PunctuationRule
 from ..corpora.treebanks import TreebankLike
 from ..encoders.baselines import PositionEncoder, with_random_weights
+from ..encoders.cache import CachedEncoder
 from ..encoders.protocol import check_layer
-from .arguments import Encoders, Model, plan_models, plan_treebank, several
+from .arguments import Encoders, Model, plan_models, several
 from .clients import ClientLike, connected
 from .layer_vectors import EncodedCorpus
-from .probe_tasks import ProbeTask, choose_tasks
+from .probe_corpora import ProbeCorpus
+from .probe_tasks import ProbeTask, TaskSentence, choose_tasks
 from syntaxprobe.experiments.probing import (
     ClassifierControl,
     ClassifierControlName,
+    LexicalControl,
     PositionControl,
     ProbeOnLayer,
     RandomControl,
     Ranks,
     Study,
-    plan_probes,
     run_probes,
+    with_swapped_words,
 )
 from .running import Plan, run_cell
+from .setups import Setup
 from ..probes.base import ScheduleName
 from ..probes.linear import LinearProbe
-from ..results.cells import Label
+from ..results.cells import Cell, Label
 from ..results.results import Results
 from ..results.tables import check_tags
 from ..results.traits import Traits
 from ..tasks.layers import LayerChoice
 
 # %% ../../nbs/experiments/sweeps.ipynb #90362b38
-ControlName = Literal["random", "position", ClassifierControlName]
+ControlName = Literal["random", "position", "lexical", ClassifierControlName]
 CONTROLS: tuple[ControlName, ...] = get_args(ControlName)
 
 
 def _for_classifiers(controls: Iterable[ControlName]) -> list[ClassifierControlName]:
-    return [control for control in controls if control not in ("random", "position")]
+    return [control for control in controls if control not in ("random", "position", "lexical")]
 
 
 def _linear(study: Study, classifies: bool) -> list[tuple[str, LinearProbe]]:
@@ -71,6 +75,31 @@ def _check_controls(controls: Sequence[ControlName], studies: Sequence[Study]) -
     for name in {name: 0 for study in studies for name, _ in _linear(study, classifies=False)}:
         warn(f"{name} predicts numbers, not classes, so it goes without {' and '.join(asked)}")
 
+# %% ../../nbs/experiments/sweeps.ipynb #8eab3300
+_Corpus = ProbeCorpus[TaskSentence]
+
+
+def _swapped_corpora(studies: Sequence[Study]) -> dict[_Corpus, _Corpus]:
+    swapped, refusals = {}, []
+    for study in studies:
+        try:
+            swapped[study.data] = with_swapped_words(study.data)
+        except InputError as error:
+            refusals.append(error)
+    if not swapped:
+        raise refusals[0]
+    for refusal in refusals:
+        warn(f"{refusal}, so it goes without")
+    return swapped
+
+
+def _check_reads(model: Model, swapped: _Corpus) -> None:
+    try:
+        if not isinstance(model.encoder, CachedEncoder):  # It may hold only stored vectors.
+            model.encoder.embed(swapped.corpus.dev, model.layers[0])
+    except InputError as error:
+        raise InputError(f"the control lexical needs vectors of new sentences: {error}") from None
+
 # %% ../../nbs/experiments/sweeps.ipynb #fabc8c8d
 @dataclass(frozen=True)
 class SweepPlan(Plan):
@@ -79,6 +108,7 @@ class SweepPlan(Plan):
     models: Sequence[Model]
     studies: Sequence[Study]
     controls: Sequence[ControlName]
+    swapped: Mapping[_Corpus, _Corpus]  # For the lexical control
     tags: Mapping[str, Label]
     client: ClientLike | None
 
@@ -86,11 +116,24 @@ class SweepPlan(Plan):
         "Run every experiment that is not finished yet."
         probes = list(self._experiments())
         cells = [run_cell(baseline) for study in self.studies for baseline in study.baselines]
-        with progress_bar("Probing", len(probes), "probe") as bar:
-            for cell in run_probes(probes, self.tags, self.client):
+        own = [p for p in probes if type(p) is ProbeOnLayer and p.inputs.data in self.swapped]
+        with progress_bar("Probing", len(probes) + len(own), "probe") as bar:
+            for cell in self._cells(probes, own):
                 cells.append(cell)
                 bar.update()
         return Results(cells)
+
+    def _cells(self, probes: list[ProbeOnLayer], own: list[ProbeOnLayer]) -> Iterator[Cell]:
+        "Those of the `probes`, and then the lexical controls of the models' `own` among them."
+        done = {}
+        for probe, cell in zip(probes, run_probes(probes, self.tags, self.client), strict=True):
+            done[probe] = cell
+            yield cell
+        for (given, encoder, _), (data, swapped) in product(self.models, self.swapped.items()):
+            inputs = EncodedCorpus(encoder, swapped, given, is_scored_only=True)
+            trained = (p for p in own if p.inputs.data is data and p.inputs.given is given)
+            controls = [LexicalControl.of(inputs, probe, done[probe]) for probe in trained]
+            yield from run_probes(controls, self.tags, self.client)
 
     def _experiments(self) -> Iterator[ProbeOnLayer]:
         "In an order that reads each layer once."
@@ -129,44 +172,38 @@ _STRUCTURAL = ("distance", "depth")
 
 def plan_sweep(
     encoders: Encoders,
-    treebank: TreebankLike | None = None,
+    treebank: TreebankLike | None,
+    setup: Setup,
     *,
     tasks: str | ProbeTask | Iterable[str | ProbeTask] = (),
-    data: PathLike | None = None,
     layers: LayerChoice = "all",
-    ranks: Ranks = 128,
-    seeds: int | Iterable[int] = 0,
     probes: str | Iterable[str] = _STRUCTURAL,
     controls: ControlName | Iterable[ControlName] = (),
-    max_train: int | None = None,
-    punctuation: PunctuationRule = "upos",
-    schedule: ScheduleName = "fast",
-    tags: Mapping[str, object] | None = None,
-    device: str = "auto",
-    client: ClientLike | None = None,
 ) -> SweepPlan:
     "Check the arguments of `sweep`, and load its corpora and encoders."
-    kinds, own_columns = several("probes", probes), check_tags(tags or {})
-    chosen, seeds = choose_tasks(tasks), several("seeds", seeds)
+    kinds, own_columns = several("probes", probes), check_tags(setup.tags or {})
     asked: list[ControlName] = several("controls", controls) if controls else []
-    untrained, studies = plan_probes(kinds, ranks, seeds, schedule, device, client), []
+    chosen, untrained, studies = choose_tasks(tasks), setup.probes(kinds), []
     if treebank is not None:
-        treebank = plan_treebank(treebank, kinds, max_train, data)
-        studies.append(Study.of_treebank(treebank, punctuation, untrained))
+        treebank = setup.treebank(treebank, kinds)
+        studies.append(Study.of_treebank(treebank, setup.punctuation, untrained))
     elif not chosen or kinds != list(_STRUCTURAL):
         raise InputError("give a treebank for the `probes`, or only `tasks`")
     seen = set()
     for task in chosen:
-        corpus = task.load(data, max_train)
+        corpus = setup.corpus(task)
         if (task.name, corpus.name) in seen:
             raise InputError(f"two tasks are called {task.name}, on {corpus.name}; rename one")
         seen.add((task.name, corpus.name))
-        studies.append(Study.of_task(task, corpus, seeds, schedule, device))
+        studies.append(setup.task_study(task, corpus))
     _check_controls(asked, studies)
-    models = plan_models(encoders, layers, device, client)
+    swapped = _swapped_corpora(studies) if "lexical" in asked else {}
+    models = plan_models(encoders, layers, setup.device, setup.client)
     for model in models if "conditional" in asked else ():
         check_layer(model.encoder, 0)
-    return SweepPlan(models, studies, asked, own_columns, client)
+    for model, data in product(models, swapped.values()):
+        _check_reads(model, data)
+    return SweepPlan(models, studies, asked, swapped, own_columns, setup.client)
 
 # %% ../../nbs/experiments/sweeps.ipynb #fd9d624f
 def sweep(
@@ -181,6 +218,7 @@ def sweep(
     probes: str | Iterable[str] = _STRUCTURAL,
     controls: ControlName | Iterable[ControlName] = (),
     max_train: int | None = None,
+    max_eval: int | None = None,
     punctuation: PunctuationRule = "upos",
     schedule: ScheduleName = "fast",
     tags: Mapping[str, object] | None = None,
@@ -194,7 +232,7 @@ def sweep(
     ----------
     encoders : str, path, model or Encoder, or a list of such
         Whatever `load_encoder` takes.
-    treebank : Treebank, str or path, optional
+    treebank : Treebank, str, path, DataFrame, list, dict or dataset, optional
         Whatever `load_treebank` takes. The `probes` are trained on it; `tasks` need none.
     tasks : str or ProbeTask, or an iterable of such, optional
         Tasks for a linear probe, each with its own corpus: a name such as "ner", "all" for the
@@ -210,9 +248,12 @@ def sweep(
     probes : str or iterable of str, default ("distance", "depth")
         Of "distance", "depth", "depprobe", "polar", "upos", "xpos" and "relation".
     controls : str or iterable of str, optional
-        Of "random" and "position", and for probes of classes "task", "mdl" and "conditional".
+        Of "random" weights, "position" alone, and "lexical": the same trees with other content
+        words. For probes of classes, also "task", "mdl" and "conditional".
     max_train : int, optional
         Train on a sample of this many sentences, for a quick look.
+    max_eval : int, optional
+        Score on a sample of this many dev sentences, and as many test sentences.
     punctuation : {"upos", "ptb", "keep"}, default "upos"
         The words that UUAS and root accuracy leave out: those with the UPOS tag PUNCT, those with
         the Penn tags that the 2019 code leaves out, or none.
@@ -242,21 +283,10 @@ def sweep(
     8
     """
     with within_memory(memory), connected(client) as client:
+        setup = Setup(
+            ranks, seeds, max_train, max_eval, punctuation, schedule, tags, data, device, client
+        )
         plan = plan_sweep(
-            encoders,
-            treebank,
-            tasks=tasks,
-            data=data,
-            layers=layers,
-            ranks=ranks,
-            seeds=seeds,
-            probes=probes,
-            controls=controls,
-            max_train=max_train,
-            punctuation=punctuation,
-            schedule=schedule,
-            tags=tags,
-            device=device,
-            client=client,
+            encoders, treebank, setup, tasks=tasks, layers=layers, probes=probes, controls=controls
         )
         return plan.run()

@@ -34,6 +34,7 @@ _PAPERS = get_args(Paper)
 class _Options(TypedDict, total=False):
     elmo: EncoderLike | None
     max_train: int | None
+    max_eval: int | None
     preset: PresetName | None
     data: PathLike | None
     device: str
@@ -59,6 +60,7 @@ def reproduce(
     *,
     elmo: EncoderLike | None = None,
     max_train: int | None = None,
+    max_eval: int | None = None,
     preset: PresetName | None = None,
     data: PathLike | None = None,
     device: str = "auto",
@@ -81,6 +83,8 @@ def reproduce(
         are not run.
     max_train : int, optional
         For structural-probe: train on a sample of this many sentences. By default all are used.
+    max_eval : int, optional
+        For structural-probe: score on a sample of this many dev sentences, and as many of test.
     preset : {"small", "paper", "tiny"}, optional
         For shallow-syntax. "small", the default, takes hours on open corpora. "paper" needs the
         licensed corpora and GPUs. "tiny" takes minutes, and only shows that the pipeline works.
@@ -101,12 +105,12 @@ def reproduce(
     """
     check_choice("paper", paper, _PAPERS)
     is_shallow = paper == "shallow-syntax"
-    structural = {"treebank": treebank, "elmo": elmo, "max_train": max_train}
+    structural = {"treebank": treebank, "elmo": elmo, "max_train": max_train, "max_eval": max_eval}
     foreign = structural if is_shallow else {"preset": preset}
     if given := [name for name, value in foreign.items() if value is not None]:
         raise InputError(f"the option {given[0]} does not apply to the paper {paper}")
     if not is_shallow:
-        return reproduce_structural(treebank, data, elmo, max_train, out, device, client)
+        return reproduce_structural(treebank, data, elmo, max_train, max_eval, out, device, client)
     if out is None:
         raise InputError("give a folder as `out`; it keeps the chunker and the pretrained models")
     return reproduce_shallow("small" if preset is None else preset, data, out, device, client)

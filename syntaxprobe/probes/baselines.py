@@ -16,6 +16,7 @@ import numpy as np
 from ..core.errors import InputError, check_choice
 from ..core.files import Array
 from ..corpora.punctuation import PunctuationRule, find_punctuation
+from ..corpora.schemes import Scheme
 from ..corpora.sentences import Corpus, Sentence, Sentences, word_lists
 from ..metrics.pooling import REPORTED, pool
 from ..metrics.structural import SentenceScores, StructuralKind
@@ -142,10 +143,12 @@ class LookupBaseline:
         *,
         metric: MetricName = "accuracy",
         positive: str | int | None = None,
+        strict: Scheme | None = None,
     ) -> None:
         check_choice("by", by, get_args(LookupKind))
-        check_task(target, metric, positive)
+        check_task(target, metric, positive, strict)
         self.by, self.target, self.metric, self.positive = by, target, metric, positive
+        self.strict = strict
 
     def fit(
         self, sentences: Sequence[LabelledWords], dev: Sequence[LabelledWords] | None = None
@@ -175,7 +178,8 @@ class LookupBaseline:
         "Each sentence's counts, as a probe gives them, but with no `bits`."
         gold = word_labels(sentences, self.target, self.metric)
         require_labels(gold, self.target, "sentences to score")
-        return score_labels(gold, self.predict(words_of(sentences)), self.metric, self.positive)
+        found = self.predict(words_of(sentences))
+        return score_labels(gold, found, self.metric, self.positive, self.strict)
 
     @property
     def metrics(self) -> list[str]:

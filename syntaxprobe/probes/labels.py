@@ -15,6 +15,7 @@ import numpy as np
 
 from ..core.errors import InputError, check_choice
 from ..core.files import Array
+from ..corpora.schemes import Scheme
 from ..corpora.sentences import HasWords, Sentence, Tag, TaggedSentence
 from ..metrics.spans import span_counts
 from ..metrics.structural import SentenceScores
@@ -27,12 +28,18 @@ Labels = Sequence[Sequence[Label | None]]  # For each sentence, a label or None 
 LabelledWords = Sentence | TaggedSentence[Tag] | Iterable[Label | None]
 
 
-def check_task(target: str, metric: str, positive: str | int | None) -> None:
+def check_task(
+    target: str, metric: str, positive: str | int | None, strict: Scheme | None = None
+) -> None:
     "Refuse options that do not make a task."
     check_choice("target", target, get_args(TargetName))
     check_choice("metric", metric, get_args(MetricName))
     if (metric == "f1") != isinstance(positive, str | int):
         raise InputError("metric='f1' goes with `positive`, the label whose F1 is wanted")
+    if strict is not None:
+        check_choice("strict", strict, get_args(Scheme))
+        if metric != "span_f1":
+            raise InputError(f"`strict` is for the metric span_f1, not for {metric}")
 
 
 def _column(sentence: object, target: TargetName) -> Iterable[object]:
@@ -117,7 +124,11 @@ def sentence_sums(labels: Labels, values: Sequence[float] | Array) -> Array:
 
 
 def score_labels(
-    gold: Labels, predicted: Labels, metric: str, positive: str | int | None = None
+    gold: Labels,
+    predicted: Labels,
+    metric: str,
+    positive: str | int | None = None,
+    strict: Scheme | None = None,
 ) -> SentenceScores:
     "The columns from which `metric` is pooled. A word without a gold label is not scored."
 
@@ -137,7 +148,7 @@ def score_labels(
         wanted, found = (
             [["O" if tag is None else str(tag) for tag in s] for s in side] for side in (gold, kept)
         )
-        scores |= span_counts(wanted, found)
+        scores |= span_counts(wanted, found, strict)
     elif metric == "f1":
         scores["gold"] = count([g == positive for g in right])
         scores["found"] = count([p == positive for p in guessed])

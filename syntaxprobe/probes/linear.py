@@ -21,6 +21,7 @@ from ..core.errors import InputError
 from ..core.files import Array, JsonObject
 from ..core.memory import check_working_memory
 from ..corpora.punctuation import PunctuationRule
+from ..corpora.schemes import Scheme
 from ..encoders.vectors import Vectors, as_vectors
 from ..metrics.pooling import REPORTED, pool
 from ..metrics.structural import SentenceScores
@@ -94,6 +95,9 @@ class LinearProbe(Probe[LabelledWords, list[Label]]):
         "pearson" makes it a regression.
     positive : str or int, optional
         The label that "f1" scores.
+    strict : {"iob1", "iob2", "bioul", "iobes", "bmes"}, optional
+        The scheme of the tags, for a "span_f1" that counts no span which breaks it, as seqeval's
+        strict mode does. By default a stray tag begins a span, as in conlleval.
     seed : int, default 0
         Fixes the start of training and the order of its batches.
     schedule : {"fast", "paper"}, default "fast"
@@ -137,15 +141,16 @@ class LinearProbe(Probe[LabelledWords, list[Label]]):
         *,
         metric: MetricName = "accuracy",
         positive: str | int | None = None,
+        strict: Scheme | None = None,
         seed: int = 0,
         schedule: ScheduleName = "fast",
         epochs: int | None = None,
         device: str = "auto",
     ) -> None:
-        check_task(target, metric, positive)
+        check_task(target, metric, positive, strict)
         super().__init__(seed, schedule, epochs, device)
         self.kind = self.target = target
-        self.metric, self.positive = metric, positive
+        self.metric, self.positive, self.strict = metric, positive, strict
 
     @property
     def metrics(self) -> tuple[str, ...]:
@@ -182,7 +187,7 @@ class LinearProbe(Probe[LabelledWords, list[Label]]):
         if self.metric == "f1" and self.positive not in tally:
             raise InputError(f"the label {self.positive!r} is not in the training set")
         if self.metric == "span_f1":
-            score_labels(gold, gold, self.metric)  # Refuses tags that mark no spans.
+            score_labels(gold, gold, self.metric, None, self.strict)  # Refuses tags of no span.
         # The largest steps are the preconditioner's, and a block's outputs.
         count = int(given.lengths.sum())
         step = conditioning_bytes(count, given.width) + 32 * len(classes) * (given.width + 1024)
@@ -262,7 +267,10 @@ class LinearProbe(Probe[LabelledWords, list[Label]]):
         return super().arrays() | {"bias": self.bias_}
 
     def header(self) -> JsonObject:
-        return super().header() | {"labels": self.labels_, "unseen": self.unseen_}
+        header = super().header()
+        if self.strict:  # Without it, releases that lack the option can open the file.
+            header["options"]["strict"] = self.strict
+        return header | {"labels": self.labels_, "unseen": self.unseen_}
 
     def _take_state(self, header: JsonObject, arrays: Mapping[str, Array]) -> None:
         self.bias_ = arrays["bias"].astype(np.float32)
@@ -298,4 +306,4 @@ class LinearProbe(Probe[LabelledWords, list[Label]]):
 
     def _score(self, answers: list[Label], gold: Labels) -> SentenceScores:
         predicted = _by_sentence(answers, map(len, gold))
-        return score_labels(gold, predicted, self.metric, self.positive)
+        return score_labels(gold, predicted, self.metric, self.positive, self.strict)

@@ -24,7 +24,8 @@ _JOINED_SOURCES = ("all", "others")
 
 def task_setup(record: JsonObject) -> dict[str, object]:
     "The settings that make a task's probe, or a task model, the experiment that it is."
-    settings = record.get("task", {}) | record.get("run", {})
+    implied = {"strict": None} if "task" in record else {}  # Only a strict task records it.
+    settings = implied | record.get("task", {}) | record.get("run", {})
     return {name: value for name, value in settings.items() if name not in _NOT_OF_THE_TASK}
 
 

@@ -154,7 +154,7 @@ def train_model(
     task : {"ner", "fine-ner", "parsing", "sentiment"}
         Named entities, fine-grained named entities, constituency trees, or a label for each
         sentence.
-    corpus : Splits, str or path, optional
+    corpus : Splits, str, path, DataFrame, list, dict or dataset, optional
         Anything that `load_corpus` takes. The default is the task's open corpus.
     encoder : str, path or Encoder, optional
         Anything that `load_encoder` takes. It stays frozen. By default there is none.

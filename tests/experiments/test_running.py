@@ -5,6 +5,7 @@ import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 import pytest
@@ -13,6 +14,7 @@ import syntaxprobe as sp
 from syntaxprobe.experiments import running
 from syntaxprobe.experiments.downstream import plan_chunk_comparison
 from syntaxprobe.experiments.running import Experiment, Inputs, run_cell
+from syntaxprobe.experiments.setups import Setup
 from syntaxprobe.experiments.sweeps import plan_sweep
 from syntaxprobe.experiments.transfer import plan_transfer
 from syntaxprobe.results.cells import Cell, CellKind
@@ -24,10 +26,13 @@ from testkit.toy_treebank import toy_treebank
 TOY, OTHER = toy_treebank().subsample(6, 4), toy_treebank("play").subsample(6, 4)
 TAGGED = sp.Splits(*([sp.TaggedSentence([name, "left"], ["B-X", "O"])] for name in "abc"))
 SMALL = {"layers": 1, "ranks": 2, "probes": "depth", "schedule": "paper"}
+SETUP, DEPTH = partial(Setup, ranks=2, schedule="paper"), {"layers": 1, "probes": "depth"}
 PLANS = {
-    "sweep": lambda **more: plan_sweep(ToyEncoder(), TOY, controls="position", **SMALL, **more),
-    "transfer": lambda **more: plan_transfer(
-        ToyEncoder(), [TOY, OTHER], train_on=["each", "others"], **SMALL, **more
+    "sweep": lambda seeds: plan_sweep(
+        ToyEncoder(), TOY, SETUP(seeds=seeds), controls="position", **DEPTH
+    ),
+    "transfer": lambda seeds: plan_transfer(
+        ToyEncoder(), [TOY, OTHER], SETUP(seeds=seeds), train_on=["each", "others"], **DEPTH
     ),
     "chunks": lambda seeds: plan_chunk_comparison(
         "ner", TAGGED, seeds=seeds, preset="tiny", epochs=1

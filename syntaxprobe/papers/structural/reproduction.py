@@ -187,18 +187,20 @@ def reproduce_structural(
     data: PathLike | None,
     elmo: EncoderLike | None,
     max_train: int | None,
+    max_eval: int | None,
     out: PathLike | None,
     device: str,
     client: ClientLike | None,
 ) -> StructuralReproduction:
     "Run every sweep that is not done yet, and write the table and figures."
     corpus, folder = choose_treebank(treebank, data), make_folder(out) if out else None
-    statement = corpus_statement(corpus.subsample(max_train))
-    plan = _check_folder(folder, plan_treebank(corpus, [], max_train), elmo) if folder else []
+    statement = corpus_statement(corpus.subsample(max_train, max_eval))
+    used = plan_treebank(corpus, [], max_train, max_eval)
+    plan = _check_folder(folder, used, elmo) if folder else []
     announce(statement)
     by_id = {sentence.id: sentence for sentence in load_treebank("sample").test}
     examples = Corpus(by_id[name] for name in _EXAMPLE_IDS)
-    results, rows = run_experiments(corpus, examples, elmo, max_train, device, client)
+    results, rows = run_experiments(corpus, examples, elmo, max_train, device, client, max_eval)
     run = StructuralReproduction(results, statement, rows, examples)
     if folder:
         publish(run, folder, plan, claims=run.claims())

@@ -122,6 +122,7 @@ def run_experiments(
     max_train: int | None,
     device: str,
     client: ClientLike | None = None,
+    max_eval: int | None = None,
 ) -> tuple[Results, list[Row]]:
     "Every sweep of the paper, and the rows of its table. Finished probes are not trained again."
     models, results, rows = ({"ELMo": elmo} if elmo else {}) | MODELS, Results([]), []
@@ -130,6 +131,7 @@ def run_experiments(
             sweep,
             treebank=treebank,
             max_train=max_train,
+            max_eval=max_eval,
             punctuation=PUNCTUATION,
             device=device,
             client=client,
