@@ -139,7 +139,7 @@ class Origins:
     def __init__(
         self, cells: Sequence[Cell], treebank: Treebanks = None, encoders: GivenEncoders = None
     ) -> None:
-        self._cells, self._given, self.encoders = cells, several_corpora(treebank), encoders
+        self.cells, self._given, self.encoders = cells, several_corpora(treebank), encoders
         self._found = {cell.corpus_identity: cell.treebank for cell in cells if cell.treebank}
 
     def corpus(self, cell: Cell, offered: Sequence[CorpusLike] = ()) -> Splits[TaskSentence]:
@@ -166,7 +166,7 @@ class Origins:
         at_home = replace(cell, record=cell.record | {"corpus": source}, treebank=None)
         if source["name"] not in ("all", "others"):
             return self.corpus(at_home)
-        moved = (c for c in self._cells if c.task == cell.task and "trained_on" in c.record)
+        moved = (c for c in self.cells if c.task == cell.task and "trained_on" in c.record)
         targets = {c.corpus_identity: c for c in moved}
         if source["name"] == "others":
             del targets[cell.corpus_identity]

@@ -23,7 +23,14 @@ from ..probes.polar import PolarProbe
 from ..probes.structural import DepthProbe, DistanceProbe
 from .cells import Cell
 from .joining import join_cells, joining_notes
+from syntaxprobe.results.predictions import (
+    choose_reading,
+    confusion_matrix,
+    predicted_conllu,
+    word_table,
+)
 from .printing import as_html, as_text, caption
+from .recorded import GivenEncoders, Origins, Treebanks
 from .selection import best_cells, select_cells, subjects
 from .storage import ResultsFolder, read_cells, write_cells
 from .tables import ScoredSplit, best_rows, tidy_table, transfer_matrix
@@ -207,6 +214,120 @@ class Results:
         check_choice("split", split, scores)
         names = dict.fromkeys([*_FIRST_COLUMNS, *sorted(scores[split])])
         return pd.DataFrame({name: scores[split][name] for name in names if name in scores[split]})
+
+    def predictions(
+        self,
+        kind: str | None = None,
+        layer: int | None = None,
+        *,
+        metric: str | None = None,
+        split: ScoredSplit = "test",
+        treebank: Treebanks = None,
+        encoders: GivenEncoders = None,
+        **where: object,
+    ) -> pd.DataFrame:
+        """One probe's predictions for each word, beside the gold ones.
+
+        A distance probe's tree has no direction. Its heads are those of the tree when it hangs
+        from the depth probe's root, or without that probe from its most central word, and a word
+        is `correct` if the edge to its gold head was found in either direction.
+
+        Parameters
+        ----------
+        kind : str, optional
+            As in `probe`. By default the distance probe, or else the first that there is.
+        layer : int, optional
+            By default, the best on dev. Of several seeds, the first is read.
+        metric : str, optional
+            What `correct` means for a tree, such as "uas". By default "uuas", "root_accuracy" or
+            "las", whichever the probe has. Tags are judged word by word.
+        split : {"dev", "test"}, default "test"
+            The sentences to read.
+        treebank : Treebank, Splits, str or path, or a list of such, optional
+            The corpus, for loaded results that cannot find their own.
+        encoders : str, path, model or Encoder, or a list of such, optional
+            Likewise.
+        **where : object
+            As in `select`, such as `rank=32` or `model="LINEAR"`.
+
+        Returns
+        -------
+        DataFrame
+            A row for each word, with its `sentence` (from 0), `sentence_id`, `position` (from 1)
+            and `word`; `gold_head` and `predicted_head`, and likewise its relation, tag or depth;
+            whether it is `scored`; and if so whether it is `correct`. The mean of `correct` is the
+            probe's score. A task of numbers has no such column.
+
+        Examples
+        --------
+        >>> few = sp.load_treebank("sample").subsample(30, 15)
+        >>> results = sp.sweep("elmo-transformer:small", few, layers=1, ranks=8, probes="distance")
+        >>> results.predictions(layer=1).columns[3:6].tolist()
+        ['word', 'gold_head', 'predicted_head']
+        """
+        origins = Origins(self.cells, treebank, encoders)
+        return word_table(choose_reading(origins, kind, split, where | {"layer": layer}), metric)
+
+    def confusion(
+        self,
+        kind: str | None = None,
+        layer: int | None = None,
+        *,
+        split: ScoredSplit = "test",
+        treebank: Treebanks = None,
+        encoders: GivenEncoders = None,
+        **where: object,
+    ) -> pd.DataFrame:
+        """The confusion matrix of one probe's relations or tags.
+
+        Parameters
+        ----------
+        kind : str, optional
+            "depprobe", "polar", "relation", "upos", "xpos" or a task's name. By default, the
+            first that there is.
+        layer, split, treebank, encoders, **where
+            As in `predictions`.
+
+        Returns
+        -------
+        DataFrame
+            Counts of scored words, with a row for each `gold` label, commonest first, and a column
+            for each `predicted` one, in the same order.
+        """
+        origins, where = Origins(self.cells, treebank, encoders), where | {"layer": layer}
+        return confusion_matrix(choose_reading(origins, kind, split, where, needs_labels=True))
+
+    def to_conllu(
+        self,
+        kind: str | None = None,
+        layer: int | None = None,
+        *,
+        split: ScoredSplit = "test",
+        treebank: Treebanks = None,
+        encoders: GivenEncoders = None,
+        **where: object,
+    ) -> str:
+        """The scored sentences as CoNLL-U, with one probe's predictions in place of the gold ones.
+
+        All that it does not predict stays as in the gold file, but for a distance probe's
+        relations, which are blank. The official UD scorer counts punctuation, and so agrees with
+        a sweep under `punctuation="keep"`.
+
+        Parameters
+        ----------
+        kind : str, optional
+            "distance", "depprobe", "polar", "relation", "upos" or "xpos". By default, the first
+            that there is.
+        layer, split, treebank, encoders, **where
+            As in `predictions`.
+
+        Returns
+        -------
+        str
+            The text of the file.
+        """
+        origins = Origins(self.cells, treebank, encoders)
+        return predicted_conllu(choose_reading(origins, kind, split, where | {"layer": layer}))
 
     def transfer_matrix(
         self, metric: str | None = None, *, split: ScoredSplit = "test"
