@@ -82,6 +82,7 @@ class Sources:
 
 # %% ../../nbs/experiments/exploration.ipynb #9f6aab6d
 _USUAL_RANKS = [2**power for power in range(9)]
+_SAME_METRICS = ("random", "lexical")  # The other controls have metrics of their own.
 
 
 def has_rank(kind: str) -> bool:
@@ -143,21 +144,24 @@ class ExploredRun:
     def best_rank(self, kind: str) -> int:
         "The rank at which a kind of probe has the most layers, and is best on dev."
         if kind not in self._best_ranks:
-            self._best_ranks[kind] = fullest_slice(self._rows(kind), "layer", self._whole_table)
+            self._best_ranks[kind] = fullest_slice(self.rows(kind), "layer", self._whole_table)
         return self._best_ranks[kind]
 
     def best_layer(self, kind: str, rank: int, metric: str) -> int | None:
         "The layer that is best on dev at a rank, if there are several to choose from."
         if (key := (kind, rank, metric)) not in self._best_layers:
-            rows = self._rows(kind).dropna(subset="value")
+            rows = self.rows(kind).dropna(subset="value")
             rows = rows[(rows["rank"].fillna(0) == rank) & (rows["metric"] == metric)]
             has_choice = rows.loc[rows["split"] != "test", "layer"].nunique() > 1
             best = fullest_slice(rows, "rank", self._whole_table) if has_choice else None
             self._best_layers[key] = best
         return self._best_layers[key]
 
-    def _rows(self, kind: str) -> pd.DataFrame:
-        return self.table[(self.table["probe"] == kind) & (self.table["control"] != "random")]
+    def rows(self, kind: str, control: str = "none") -> pd.DataFrame:
+        "A probe's scores. Those of a control that has the probe's own metrics are kept apart."
+        controls = self.table["control"].where(self.table["control"].isin(_SAME_METRICS), "none")
+        wanted = control if control in _SAME_METRICS else "none"
+        return self.table[(self.table["probe"] == kind) & (controls == wanted)]
 
     def first_pick(self) -> "Pick":
         "Where to start: the best layer on dev, at the rank with the most probes or else layers."

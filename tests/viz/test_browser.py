@@ -17,6 +17,7 @@ import subprocess
 import sys
 import time
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
@@ -35,11 +36,13 @@ pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("brief_training")]
 SCREENSHOTS = os.environ.get("SYNTAXPROBE_SCREENSHOTS")
 NOTEBOOK = ROOT / "nbs" / "explore" / "layers.ipynb"
 PATIENCE = 120  # Seconds, for a busy machine
+LONG_NAME = "a-laboratory/" + "roberta_large_tuned_on_treebanks_" * 4
 TOY_CELLS = [
     "from testkit.toy_explorer import ENCODERS, treebanks\n"
     "sp.explore('runs', treebank=[*treebanks().values()], encoders=[*ENCODERS.values()])",
     "from testkit.toy_tasks import Spelling, toy_tasks\n"
     "sp.explore('tasks', tasks=toy_tasks().values(), encoders=Spelling())",
+    "sp.explore('long-names')",
 ]
 OPTIONS = [
     "--no-browser",
@@ -74,7 +77,7 @@ def address(server, runtime):
 
 @pytest.fixture(scope="module")
 def home(chromium, tmp_path_factory):
-    """A folder with the layers notebook, in which further cells explore two sets of toy results."""
+    """A folder with the layers notebook, in which further cells explore toy results."""
     folder, notebook = tmp_path_factory.mktemp("lab"), json.loads(NOTEBOOK.read_text("utf-8"))
     blank = {"cell_type": "code", "metadata": {}, "execution_count": None, "outputs": []}
     for number, source in enumerate(TOY_CELLS):
@@ -86,6 +89,10 @@ def home(chromium, tmp_path_factory):
 @pytest.fixture(scope="module")
 def results(home):
     (swept := two_runs()).save(home / "runs")
+    sp.Results(
+        replace(cell, labels=cell.labels | {"model": LONG_NAME + cell.labels["model"]})
+        for cell in swept.cells
+    ).save(home / "long-names")
     return swept
 
 
@@ -476,6 +483,23 @@ def test_the_menu_of_tasks_shows_each_tasks_numbers(page, task_results):
         )
     unmoved = explorer.evaluate("explorer => explorer.unmoved()")
     assert "Test" in unmoved and not any(">rare<" in control for control in unmoved)
+
+
+def test_long_names_fit(page):
+    explorer = find_explorer(page, "long-names")
+    explorer.locator("select", has_text="Compare with").select_option(index=2)
+    expect(explorer.locator(".syntaxprobe-headline")).to_have_count(2)
+    expect(explorer.locator(".syntaxprobe-headline").first).to_contain_text(LONG_NAME)
+    if SCREENSHOTS:
+        photograph(explorer, "long-names")
+    outside = explorer.evaluate(
+        """explorer => [...explorer.querySelectorAll("select, span, svg text")].filter(part => {
+            const box = part.getBoundingClientRect();
+            const frame = (part.closest("svg") ?? explorer).getBoundingClientRect();
+            return box.width && (box.left < frame.left - 2 || box.right > frame.right + 2);
+        }).map(part => part.outerHTML)"""
+    )
+    assert outside == [] and not overflows(explorer)
 
 
 def test_a_reopened_notebook_shows_a_still_picture(page, home):

@@ -284,6 +284,20 @@ def test_the_best_layer_is_chosen_on_dev_by_the_metric_on_screen(results):
         assert meaning in scores(explorer)
 
 
+@pytest.mark.parametrize("control", ["random", "lexical"])
+def test_a_control_is_not_averaged_into_the_model(results, control):
+    def as_control(cell):
+        values = {split: dict.fromkeys(own, 0.0) for split, own in cell.values.items()}
+        labels = cell.labels | {"control": control}
+        return replace(cell, key=f"{control}-{cell.key}", labels=labels, values=values)
+
+    controls = sp.Results(as_control(cell) for cell in results.cells if cell.probe)
+    selection = sp.explore(results + controls)._selection
+    run, wanted = selection.picks[0].run, results.cell("distance", layer=2).values["dev"]["uuas"]
+    assert selection.scores(run)[2, 4].mean == pytest.approx(wanted) and wanted > 0
+    assert selection.scores(run, control)[2, 4].mean == 0
+
+
 @pytest.fixture
 def with_hub_model(results, encoder, monkeypatch):
     """Results with a second model that is not on this machine, and the models that get loaded."""

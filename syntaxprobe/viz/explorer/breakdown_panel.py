@@ -14,9 +14,11 @@ from matplotlib.figure import Figure
 
 from ...core.errors import InputError
 from ...corpora.sentences import Sentence
-from ...experiments.breakdowns import COUNTED_METRICS, label_scores, possible_groupings
+from ...experiments.breakdowns import label_scores, possible_groupings
 from ...experiments.exploration import Exploration, ExploredRun, Pick
+from ...metrics.breakdowns import TREE_GROUPINGS
 from ...results.cells import Cell
+from ...results.readings import COUNTED_METRICS
 from ..charts import GROUPING_NAMES, table_caption, table_groups, table_subject
 from .selection import Selection, describe_source
 from ..svg_charts import groups_html
@@ -40,7 +42,7 @@ class BreakdownPanel:
 
     def __init__(self, exploration: Exploration, redraw: Callable[[], None]) -> None:
         self._exploration, self._redraw, self._is_asked = exploration, redraw, False
-        options = [("Break down by…", ""), *((name, by) for by, name in GROUPING_NAMES.items())]
+        options = [("Break down by…", ""), *((GROUPING_NAMES[by], by) for by in TREE_GROUPINGS)]
         self.by = with_tooltip(
             widgets.Dropdown(options=options, layout=stretch(210, 0)), "Breakdown"
         )

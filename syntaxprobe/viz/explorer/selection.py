@@ -30,16 +30,15 @@ from syntaxprobe.viz.scores import (
 )
 
 # %% ../../../nbs/viz/explorer/selection.ipynb #4a2aace3
-_known = WeakKeyDictionary[ExploredRun, dict[tuple[str, str, str, bool], Scores]]()
+_known = WeakKeyDictionary[ExploredRun, dict[tuple[str, str, str, str], Scores]]()
 
 
 def run_scores(
-    run: ExploredRun, kind: str, metric: str, split: str, is_random: bool = False
+    run: ExploredRun, kind: str, metric: str, split: str, control: str = "none"
 ) -> Scores:
-    "The means over seeds by layer and rank: the model's, or those with random weights."
-    if (key := (kind, metric, split, is_random)) not in (known := _known.setdefault(run, {})):
-        rows = run.table[run.table["probe"] == kind]
-        known[key] = mean_scores(rows[(rows["control"] == "random") == is_random], metric, split)
+    "The means over seeds by layer and rank: the model's, or those of a control."
+    if (key := (kind, metric, split, control)) not in (known := _known.setdefault(run, {})):
+        known[key] = mean_scores(run.rows(kind, control), metric, split)
     return known[key]
 
 # %% ../../../nbs/viz/explorer/selection.ipynb #b04034ab
@@ -95,7 +94,7 @@ class Selection:
         metric = shown_metric(self.metric, control)
         if control == "task" and metric == self.metric:
             return {}
-        return run_scores(run, self.kind, metric, self.split, is_random=control == "random")
+        return run_scores(run, self.kind, metric, self.split, control)
 
     def _levels(self, baselines: Iterable[ExploredRun]) -> dict[str, Score]:
         levels = {}

@@ -174,10 +174,10 @@ def _set(control: widgets.Widget, name: str, value: object) -> None:
 class Explorer(Viewer):
     """The widget that `explore` gives. It shows itself as the last line of a notebook's cell.
 
-    Attributes
+    Parameters
     ----------
-    results : Results
-        The results that it was given, and the cells that were trained in it.
+    exploration : Exploration
+        The results to browse, which `explore` prepares.
     """
 
     def __init__(self, exploration: Exploration) -> None:
