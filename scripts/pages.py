@@ -3,6 +3,7 @@
 import re
 from base64 import b64decode
 from collections import defaultdict
+from copy import deepcopy
 from io import BytesIO
 from itertools import groupby
 from pathlib import Path
@@ -50,11 +51,15 @@ def _folded(summary: str, cell: Any) -> list[Any]:
 
 def _make_static(cell: Any) -> None:
     "Keep a widget's static form. Pass HTML as Markdown, or Quarto adds scripts from other sites."
-    for output in cell.get("outputs", []):
+    for output in list(cell.get("outputs", [])):
         data = output.get("data", {})
         data.pop(_WIDGET, None)
         if "text/html" in data:
             html = re.sub(r"<style scoped>.*?</style>", "", "".join(data["text/html"]), flags=re.S)
+            if "image/png" in data and "<img" in html:  # Apart from its caption, a tap enlarges it.
+                picture = {**output, "data": {"image/png": data["image/png"]}}
+                cell.outputs.insert(cell.outputs.index(output), picture)
+                html = re.sub(r"<img[^>]*>", "", html, count=1)
             output["data"] = {"text/markdown": f"``````{{=html}}\n{html}\n``````"}
 
 
@@ -94,7 +99,8 @@ class Pages:
 
     def _add_api_page(self, task: str, names: list[str]) -> None:
         page = "reference/api/" + re.sub(r"\W+", "_", task.lower()) + ".ipynb"
-        entries = []
+        # Without an opening paragraph, Quarto's search would lose the name of the first entry.
+        entries = [", ".join(f"[`{name}`](#{anchor_of(name)})" for name in names)]
         for found in map(self.find, names):
             note = f"How it works, and its source: [{self.titles[found.page]}](/{found.page})."
             entries.append(document(found, self.classes, note))
@@ -129,7 +135,7 @@ class Pages:
 
     def process(self, page: str) -> Any:
         "The notebook, with its exports as code to read and its hidden cells gone."
-        notebook = self.notebooks[page]
+        notebook = deepcopy(self.notebooks[page])
         notebook.cells = [new for cell in notebook.cells for new in self._expand(cell, page)]
         steps = [FrontmatterProc, processors.populate_language, processors.strip_ansi]
         steps += [processors.hide_line, processors.rm_export, _make_static, _size_pictures]

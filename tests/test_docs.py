@@ -9,6 +9,7 @@ import pytest
 import syntaxprobe as sp
 from scripts.build_docs import ROOT, check_links, sort_pages
 from scripts.definitions import all_definitions, document, with_short_docstrings
+from scripts.internals import as_markdown, in_frame
 from scripts.pages import Pages
 
 TUTORIALS = sorted((ROOT / "nbs" / "tutorials").glob("*.ipynb"))
@@ -127,9 +128,45 @@ def test_sidebar_takes_in_new_pages_and_folders(pages):
     sections, internals = sort_pages([*pages.titles, "new/page.ipynb", "tutorials/a.ipynb"])
     assert sections["Tutorials"][0] == "tutorials/first_probe.ipynb"
     assert sections["Tutorials"][-1] == "tutorials/a.ipynb"
-    assert "probes/structural.ipynb" in sections["Methods"]
+    assert sections["Methods: structural probes"][0] == "probes/structural.ipynb"
     assert {"new/page.ipynb", "core/errors.ipynb"} <= set(internals)
     assert sum(map(len, sections.values())) + len(internals) == len(pages.titles) + 1
+
+
+def test_every_method_has_a_picture_and_short_steps(pages):
+    sections, _ = sort_pages(pages.titles)
+    methods = [page for title, own in sections.items() if "Methods" in title for page in own]
+    for page in methods:
+        outputs = [
+            output for cell in pages.notebooks[page].cells for output in cell.get("outputs", [])
+        ]
+        assert any({"image/png", "text/html"} & set(o.get("data", {})) for o in outputs), page
+        unfolded = re.sub(r"<details>.*?</details>", "", text_of(pages.process(page)), flags=re.S)
+        steps = re.findall(r"^``````python\n(.*?)\n``````", unfolded, flags=re.S | re.M)
+        assert max(len(step.splitlines()) for step in steps or [""]) <= 40, page
+
+
+def test_an_internal_page_keeps_its_prose_code_and_pictures(pages):
+    text = as_markdown(pages.process("probes/conditioning.ipynb"))
+    assert text.startswith("# Conditioning") and "](structural_fitting.html)" in text
+    assert "def temper(" in text and "assert excess" in text and "#|" not in text
+    assert '<img src="data:image/png;base64,iVBOR' in text
+
+
+def test_the_frame_leads_back_to_the_root():
+    frame = (
+        '<title>Internals – site</title><meta name="quarto:offset" content="./">'
+        '<script src="libs/a.js"></script><a href="./index.html">'
+        '<a href="https://b.org"><a href="">'
+        '<nav id="TOC"><a href="#old"></nav><main class="content">Old</main>'
+    )
+    body = r'<a href="/api.html#f"><a href="near.html">\1'
+    assert in_frame(frame, "one/two/page.ipynb", "A & B", body) == (
+        '<title>A &amp; B – site</title><meta name="quarto:offset" content="../.././">'
+        '<script src="../../libs/a.js"></script><a href="../.././index.html">'
+        '<a href="https://b.org"><a href="">'
+        r'<main class="content"><a href="../../api.html#f"><a href="near.html">\1</main>'
+    )
 
 
 @pytest.mark.parametrize("path", TUTORIALS, ids=lambda path: path.stem)
