@@ -54,12 +54,14 @@ def _box(words: str, label: str | None) -> str:
 class ChunkedSentence(TaggedSentence):
     """A sentence with its chunks, as `chunk` gives it. It draws itself in a notebook.
 
-    Attributes
+    Parameters
     ----------
     words : list of str
         The sentence's words.
     tags : list of str
         Their chunk tags: `B-NP` begins a noun group, `I-NP` continues it, and `O` is in no chunk.
+    document : str, optional
+        The name of its document.
     """
 
     @property

@@ -52,7 +52,7 @@ class _Node:
     def can_head(self, category: str | None) -> bool:
         return self.category is None and self.label.startswith(_HEAD_TAGS.get(category or "", ()))
 
-
+# %% ../../nbs/chunking/conversion.ipynb #ab098595
 def _prepare(tree: Tree, depth: int = 0) -> _Node:
     "A copy with no indices in its labels, and no empty elements but traces (`*T*-1`, not `0`)."
     if depth > MAX_DEPTH:
@@ -93,7 +93,7 @@ def _after_verbs(node: _Node) -> list[_Node] | None:
     is_trace = [child.label for child in subject.children] == [EMPTY_TAG]
     return node.children[1:] if is_trace and predicate.label == "VP" else None
 
-
+# %% ../../nbs/chunking/conversion.ipynb #ebcaeb8f
 def _scan(parent: str, children: Sequence[_Node]) -> list[_Node]:
     kept: list[_Node] = []
     pending = list(reversed(children))

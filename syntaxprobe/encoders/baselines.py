@@ -49,7 +49,7 @@ BASELINES: tuple[BaselineKind, ...] = get_args(BaselineKind)
 class _ContextFree(Protocol):
     def context_free(self, sentences: Sentences) -> Vectors: ...
 
-
+# %% ../../nbs/encoders/baselines.ipynb #a2ef58f9
 class BaselineEncoder:
     """One of Hewitt & Manning's baselines, built on another encoder. Its only layer is 0.
 

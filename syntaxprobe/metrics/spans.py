@@ -82,7 +82,7 @@ def match_spans(
             raise InputError(f"sentence {number}: {error}") from None
         yield wanted, found, wanted & found
 
-
+# %% ../../nbs/metrics/spans.ipynb #d513e3f4
 def span_counts(
     gold: TagLists, predicted: TagLists, strict: Scheme | None = None
 ) -> dict[str, Array]:

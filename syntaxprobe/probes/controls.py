@@ -98,7 +98,7 @@ def _side_by_side(left: Vectors, right: Vectors) -> Vectors:
 
     return Vectors(build_rows(int(left.lengths.sum()), join), left.lengths)
 
-
+# %% ../../nbs/probes/controls.ipynb #cabf1ceb
 def conditional_scores(
     probe: LinearProbe,
     vectors: Mapping[str, VectorsLike],  # Each of the three has the keys train, dev and test

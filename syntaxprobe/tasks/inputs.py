@@ -139,7 +139,7 @@ class InputLayout:
         tags = FEATURE_WIDTH * len(self.features)
         return self.word_width + self.filters + self.layer_width + tags
 
-
+# %% ../../nbs/tasks/inputs.ipynb #02aaa85c
 class Prepared(NamedTuple):
     "A corpus as numbers. What depends on spelling alone is kept once for each distinct word."
 
