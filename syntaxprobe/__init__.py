@@ -69,6 +69,7 @@ _MODULES = {
     "run_config": "configs2019.runs",
     "span_f1": "metrics.spans",
     "span_table": "metrics.spans",
+    "subspace_angles": "results.subspaces",
     "sweep": "experiments.sweeps",
     "to_tikz": "drawing.tikz",
     "train_chunker": "chunking.training",
@@ -134,6 +135,7 @@ if TYPE_CHECKING:
     from .results.comparison import compare as compare
     from .results.results import Results as Results
     from .results.results import load_results as load_results
+    from .results.subspaces import subspace_angles as subspace_angles
     from .tasks.classifier import Classifier as Classifier
     from .tasks.loading import load_classifier as load_classifier
     from .tasks.loading import load_parser as load_parser

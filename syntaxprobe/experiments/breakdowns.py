@@ -13,6 +13,7 @@ import pandas as pd
 
 from ..core.errors import InputError, check_choice
 from ..core.files import PathLike
+from ..corpora.loading import several_corpora
 from ..corpora.sentences import Sentence
 from ..corpora.splits import Treebank
 from ..corpora.treebanks import is_from_sample, load_treebank
@@ -31,7 +32,6 @@ from syntaxprobe.results.recorded import (
     GivenEncoders,
     Origins,
     Treebanks,
-    several_corpora,
     task_options,
 )
 from ..results.results import Results

@@ -14,8 +14,11 @@ import pandas as pd
 
 from ..core.errors import InputError, check_choice, warn
 from ..core.files import Array
-from ..metrics.intervals import holm, paired_test
+from ..metrics.breakdowns import GROUPINGS
+from ..metrics.intervals import Difference, holm, paired_test
 from .cells import Cell, Label
+from .readings import Reading, counted_metrics, tally_readings
+from .recorded import GivenEncoders, Origins, Treebanks
 from .results import Results
 from .selection import best_cells, select_cells, subjects
 from .tables import ScoredSplit
@@ -71,21 +74,52 @@ def _pairs_of_kinds(a: Results, b: Results) -> list[tuple[str, str]]:
     return [(ours[0], theirs[0])]
 
 
-def _rows(a: list[Cell], b: list[Cell], split: str) -> Iterator[dict[str, object]]:
-    ours, theirs = ([*next(iter(cells[0].values.values()))] for cells in (a, b))
-    if not (metrics := [metric for metric in ours if metric in theirs]):
+def _metrics(a: Cell, b: Cell, wanted: str | None, by_group: bool) -> list[str]:
+    "Those to test two cells in. By group, one is enough: each more would weaken every test."
+    ours, theirs = (
+        counted_metrics(c) if by_group else [*next(iter(c.values.values()))] for c in (a, b)
+    )
+    metrics = [metric for metric in ours if metric in theirs]
+    if not metrics and not by_group:
         raise InputError(
             f"the two have no metric in common: one has {ours}, and the other {theirs}"
         )
+    return [m for m in metrics if wanted in (None, m)][: 1 if by_group else None]
+
+
+def _group_tests(
+    a: list[Reading], b: list[Reading], metric: str, by: str, units: Array
+) -> Iterator[tuple[str, Difference]]:
+    [(groups, correct, total)] = tally_readings(a + b, metric, [by])
+    for number, group in enumerate(groups):
+        # Documents that lack the group are no evidence, and would make a rare one look certain.
+        kept = np.isin(units, units[total[..., number].any(axis=0)])
+        scores = [
+            {"correct": c[kept, number], "total": t[kept, number]} for c, t in zip(correct, total)
+        ]
+        own_units = np.unique(units[kept], return_inverse=True)[1]
+        yield group, paired_test("accuracy", scores[: len(a)], scores[len(a) :], own_units)
+
+
+def _rows(
+    a: list[Cell], b: list[Cell], split: str, metric: str | None, by: str | None, origins: Origins
+) -> Iterator[dict[str, object]]:
+    if not (metrics := _metrics(a[0], b[0], metric, by_group=bool(by))):
+        return
     units = _shared_units(a + b, split)
-    first, second = ([cell.scores[split] for cell in cells] for cells in (a, b))
     kinds = " - ".join(dict.fromkeys(cells[0].labels["probe"] for cells in (a, b)))
     layers = {"layer_a": a[0].labels.get("layer"), "layer_b": b[0].labels.get("layer")}
     confounds = " and ".join(_confounds(a[0], b[0]))
     note = {"note": f"the two differ in their {confounds}"} if confounds else {}
-    for metric in metrics:
-        found = paired_test(metric, first, second, units)
-        yield {"probe": kinds, "metric": metric, **found._asdict(), **layers, **note}
+    for name in metrics:
+        if by:
+            ours, theirs = ([Reading.of(c, split, origins) for c in cells] for cells in (a, b))
+            tests = [({by: g}, found) for g, found in _group_tests(ours, theirs, name, by, units)]
+        else:
+            first, second = ([cell.scores[split] for cell in cells] for cells in (a, b))
+            tests = [({}, paired_test(name, first, second, units))]
+        for group, found in tests:
+            yield {**group, "probe": kinds, "metric": name, **found._asdict(), **layers, **note}
 
 # %% ../../nbs/results/comparison.ipynb #9d7e29ae
 _Group = dict[str, Label]
@@ -137,7 +171,14 @@ def _named(results: Results, name: str) -> Results:
 
 # %% ../../nbs/results/comparison.ipynb #ce3c8d0d
 def compare(
-    a: Results, b: Results | str, *, by: str | Sequence[str] = (), split: ScoredSplit = "test"
+    a: Results,
+    b: Results | str,
+    *,
+    by: str | Sequence[str] = (),
+    metric: str | None = None,
+    split: ScoredSplit = "test",
+    treebank: Treebanks = None,
+    encoders: GivenEncoders = None,
 ) -> pd.DataFrame:
     """A paired test of `a` less `b`: each metric's difference, 95% interval and p-value.
 
@@ -154,9 +195,15 @@ def compare(
     by : str or list of str, optional
         Columns or tags, such as "layer", "rank", "corpus" or "step". There is a test for each of
         their values that both sides have. If `b` is one part of `a`, such as `a.select(step=0)`,
-        every other part is tested against it.
+        every other part is tested against it. One name may be a grouping of `breakdown`, such as
+        "relation" or "tag", for a test in each group of words.
+    metric : str, optional
+        The only metric to test. By default each is, but in groups of words only each probe's
+        first, as in `breakdown`.
     split : {"dev", "test"}, default "test"
         The sentences to compare on.
+    treebank, encoders : optional
+        As in `breakdown`, for tests in groups of words on loaded results.
 
     Returns
     -------
@@ -179,13 +226,20 @@ def compare(
     names = [by] if isinstance(by, str) else list(dict.fromkeys(by or ()))
     known = dict.fromkeys(name for r in (a, b) for c in subjects(r.cells) for name in c.columns)
     for name in names:
-        check_choice("by", name, known)
+        check_choice("by", name, [*known, *GROUPINGS])
+    if len(groupings := [name for name in names if name not in known]) > 1:
+        raise InputError(f"`by` takes one grouping of words; got {' and '.join(groupings)}")
+    columns = [name for name in names if name in known and name != "probe"]
+    grouping, origins = next(iter(groupings), None), Origins(a.cells + b.cells, treebank, encoders)
     rows = [
         {name: group.get(name) for name in names} | row
         for kinds in _pairs_of_kinds(a, b)
-        for group, ours, theirs in _groups(a, b, kinds, [n for n in names if n != "probe"])
-        for row in _rows(ours, theirs, split)
+        for group, ours, theirs in _groups(a, b, kinds, columns)
+        for row in _rows(ours, theirs, split, metric, grouping, origins)
     ]
+    if not rows:
+        counted = f" that can be counted by {grouping}" if grouping else ""
+        raise InputError(f"the two share no metric{f' {metric!r}' if metric else ''}{counted}")
     for note in dict.fromkeys(str(row["note"]) for row in rows if "note" in row):
         warn(note)
     whole = [name for name in names if all(type(row[name]) in (int, NoneType) for row in rows)]

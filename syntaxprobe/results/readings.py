@@ -40,6 +40,7 @@ from .recorded import Origins, find_encoder, task_options
 from .tables import SCORED
 
 # %% ../../nbs/results/readings.ipynb #785d0832
+_WITH_PROBES = ("none", "random", "position")  # Among the controls
 TAGGERS = ("relation", "upos", "xpos")
 LABELLED = ("depprobe", "polar")
 COUNTED_METRICS = {
@@ -52,7 +53,7 @@ COUNTED_METRICS = {
 
 def counted_metrics(cell: Cell) -> list[str]:
     "The metrics of `cell` that count decisions. A control that keeps no probe has none."
-    if cell.is_downstream or cell.control not in ("none", "random", "position"):
+    if cell.is_downstream or cell.control not in _WITH_PROBES:
         return []
     own = ("accuracy", *REPORTED["f1"]) if cell.task else COUNTED_METRICS.get(cell.labels["probe"])
     return [m for m in own or () if m in cell.values.get("test", ()) or m == "orientation"]
@@ -64,6 +65,13 @@ def probes_of(cells: Iterable[Cell]) -> list[str]:
     return [kind for kind in COUNTED_METRICS if kind in held] + [k for k in held if held[k]]
 
 # %% ../../nbs/results/readings.ipynb #efa50a8f
+def _require_probe(cell: Cell) -> None:
+    if cell.control not in _WITH_PROBES:
+        raise InputError(f"the control {cell.control} has scores, but no probe of its own")
+    if cell.is_trained and cell.probe is None:
+        raise InputError("this needs the probes, and these results were saved without them")
+
+
 @dataclass(frozen=True)
 class Reading:
     "What one cell finds in some sentences. Each kind of probe has its own kind of prediction."
@@ -76,8 +84,7 @@ class Reading:
     def of(cls, cell: Cell, split: str, origins: Origins) -> "Reading":
         "On one split of the corpus that `cell` was scored on."
         check_choice("split", split, SCORED)
-        if cell.is_trained and cell.probe is None:  # Before anything is looked for
-            raise InputError("this needs the probes, and these results were saved without them")
+        _require_probe(cell)  # Before anything is looked for
         return cls(cell, origins.corpus(cell).splits[split], origins)
 
     @cached_property
@@ -86,8 +93,7 @@ class Reading:
         if cell.probe:
             encoder = find_encoder(cell, self.origins.encoders)
             return cell.probe.predict(encoder.embed(sentences, cell.labels.get("layer", 0)))
-        if cell.is_trained:
-            raise InputError("this needs the probes, and these results were saved without them")
+        _require_probe(cell)
         if not cell.task:
             is_depth = cell.labels["probe"] == "depth"
             return LinearBaseline("depth" if is_depth else "distance").predict(sentences)

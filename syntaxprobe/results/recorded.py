@@ -4,10 +4,9 @@
 
 # %% auto #0
 __all__ = ['GivenEncoders', 'Treebanks', 'find_encoder', 'find_treebank', 'own_treebank', 'task_options', 'find_task_corpus',
-           'several_corpora', 'Origins']
+           'Origins']
 
 # %% ../../nbs/results/recorded.ipynb #d0df689d
-import os
 import re
 import warnings
 from collections.abc import Iterable, Sequence
@@ -19,7 +18,7 @@ from typing import cast
 from ..core.errors import InputError
 from ..core.files import JsonObject, PathLike
 from ..corpora.identity import CorpusIdentity
-from ..corpora.loading import load_corpus
+from ..corpora.loading import load_corpus, several_corpora
 from ..corpora.sentences import HasWords
 from ..corpora.splits import SPLITS, CorpusLike, Splits, Treebank, scored_forms, screened
 from ..corpora.treebanks import load_treebank
@@ -27,6 +26,7 @@ from ..encoders.baselines import PositionEncoder, with_random_weights
 from ..encoders.identity import EncoderIdentity
 from ..encoders.protocol import Encoder, EncoderLike
 from ..encoders.recorded import as_recorded, recorded_encoder
+from ..probes.labels import TargetName
 from ..probes.task_corpora import TaskOptions, TaskSentence, task_identity, with_targets
 from .cells import Cell
 
@@ -91,9 +91,8 @@ def own_treebank(cell: Cell, given: Sequence[Treebank], download: bool) -> Treeb
 def task_options(cell: Cell) -> TaskOptions:
     "What the linear probe of `cell` reads, and how it is scored."
     if not cell.task:
-        return cast(
-            TaskOptions, dict(target=cell.labels["probe"], metric="accuracy", positive=None)
-        )
+        target = cast(TargetName, cell.labels["probe"])
+        return TaskOptions(target=target, metric="accuracy", positive=None)
     about = cell.record["task"]
     return cast(TaskOptions, {n: about[n] for n in TaskOptions.__annotations__ if n in about})
 
@@ -126,13 +125,6 @@ def find_task_corpus(
 Treebanks = CorpusLike | Sequence[CorpusLike] | None
 
 
-def several_corpora(given: Treebanks) -> list[CorpusLike]:
-    "The corpora of an argument that takes one, a list or none."
-    kinds = Splits | str | os.PathLike
-    is_list = isinstance(given, list | tuple) and all(isinstance(one, kinds) for one in given)
-    return [] if given is None else list(given) if is_list else [given]
-
-
 class Origins:
     "Finds the sentences that some cells were scored on, and those that they were trained on."
 
@@ -140,7 +132,8 @@ class Origins:
         self, cells: Sequence[Cell], treebank: Treebanks = None, encoders: GivenEncoders = None
     ) -> None:
         self.cells, self._given, self.encoders = cells, several_corpora(treebank), encoders
-        self._found = {cell.corpus_identity: cell.treebank for cell in cells if cell.treebank}
+        own = (c for c in cells if c.treebank and c.control != "lexical")  # That has other words.
+        self._found = {cell.corpus_identity: cell.treebank for cell in own}
 
     def corpus(self, cell: Cell, offered: Sequence[CorpusLike] = ()) -> Splits[TaskSentence]:
         "The corpus that `cell` was scored on."

@@ -113,17 +113,24 @@ def test_tasks_break_down_into_their_scores(tagged):
             assert np.average(rows["value"], weights=rows["count"]) == pytest.approx(pooled)
 
 
-@pytest.mark.parametrize("strict", [None])
-def test_span_types_agree_with_seqeval(shared, strict):
-    corpus = sp.load_corpus("conll2000", data=shared / "data").subsample(30, 30)
-    task = sp.ProbeTask("chunks", corpus, **({"strict": strict} if strict else {}))
-    results = sp.sweep(Spelling(), tasks=task, layers=1, schedule="paper")
-    words = results.predictions(model="PER-WORD")
+@pytest.mark.parametrize("strict", [None, "iob2"])
+def test_span_types_agree_with_seqeval(treebank, strict):
+    def runs(sentence):
+        """Each run of words whose tags have one initial is a span."""
+        kinds = [tag[0] for tag in sentence.upos]
+        tags = [f"{'BI'[kind == last]}-{kind}" for last, kind in zip([None, *kinds], kinds)]
+        return sp.TaggedSentence(sentence.words, tags)
+
+    corpus = sp.Splits(*(map(runs, part) for part in treebank.splits.values()))
+    task = sp.ProbeTask("runs", corpus, strict=strict)
+    results = sp.sweep(Spelling(), tasks=task, layers=1).select(model="PER-WORD")
+    options = {"treebank": corpus}
+    words = results.predictions(**options)
     tags = by_sentence(words, "gold_tag"), by_sentence(words, "predicted_tag")
     mode = strict and "strict"
     report = classification_report(*tags, output_dict=True, zero_division=0, mode=mode)
     for metric, theirs in [("f1", "f1-score"), ("recall", "recall"), ("precision", "precision")]:
-        rows = sp.breakdown(results, "tag", metric=metric).query("model == 'PER-WORD'")
+        rows = sp.breakdown(results, "tag", metric=metric, **options)
         assert len(rows) > 2
         assert list(rows["value"]) == pytest.approx([report[n][theirs] for n in rows["group"]])
 
@@ -203,3 +210,24 @@ def test_conllu_differs_from_the_gold_file_only_in_its_trees(ewt, kind):
         heads = [word["head"] for word in found.filter(id=lambda n: isinstance(n, int))]
         assert heads.count(0) == 1 and sp.Sentence(["x"] * len(heads), heads)  # It refuses a cycle.
     assert np.mean(right) == results.cell(kind).values["test"].get("las", 0)
+
+
+def test_each_relation_has_a_paired_test(results, treebank):
+    probe = results.select(probe="distance")
+    found = sp.compare(probe, "LINEAR", by="relation")
+    assert list(found)[1:] == list(sp.compare(probe, "LINEAR", by="layer"))[1:]
+    ours, linear = (probe.predictions(model=name) for name in ("spelling", "LINEAR"))
+    words = ours.assign(gain=ours["correct"].astype(float) - linear["correct"].astype(float))
+    groups, rows = words.query("scored").groupby("gold_relation"), found.set_index("relation")
+    assert rows["difference"].to_dict() == pytest.approx(groups["gain"].mean().to_dict())
+    for name in ("det", "nsubj"):  # The margin is Student's t times the textbook's clustered error.
+        gain = (own := groups.get_group(name))["gain"]
+        moves = (gain - gain.mean()).groupby(own["sentence"]).sum()
+        error = moves.std() * len(moves) ** 0.5 / len(gain)
+        assert 1.96 < (rows["difference"][name] - rows["low"][name]) / error < 3.2
+    sizes = groups["sentence"].nunique()
+    assert list(rows["p_value"][sizes.index].isna()) == list(sizes == 1)
+    assert (rows["p_value"][sizes.index[sizes == 2]] > 0.05).all()
+    assert found["p_holm"].min() == min(1, found["p_value"].count() * found["p_value"].min())
+    with pytest.raises(sp.InputError, match="one grouping of words"):
+        sp.compare(probe, "LINEAR", by=["relation", "depth"])
