@@ -15,7 +15,8 @@ from matplotlib import rc_context
 import syntaxprobe as sp
 from syntaxprobe.drawing.figures import render
 from syntaxprobe.drawing.svg_arcs import arcs_html
-from syntaxprobe.experiments import breakdowns, costs, exploration, recorded
+from syntaxprobe.experiments import breakdowns, costs, exploration
+from syntaxprobe.results import recorded
 from syntaxprobe.results.recorded import find_encoder, find_treebank
 from syntaxprobe.viz import widgets
 from syntaxprobe.viz.explorer import scores_panel
@@ -294,7 +295,7 @@ def test_a_control_is_not_averaged_into_the_model(results, control):
     controls = sp.Results(as_control(cell) for cell in results.cells if cell.probe)
     selection = sp.explore(results + controls)._selection
     run, wanted = selection.picks[0].run, results.cell("distance", layer=2).values["dev"]["uuas"]
-    assert selection.scores(run)[2, 4].mean == pytest.approx(wanted) and wanted > 0
+    assert selection.scores(run)[2, 4].mean == pytest.approx(100 * wanted) and wanted > 0
     assert selection.scores(run, control)[2, 4].mean == 0
 
 
