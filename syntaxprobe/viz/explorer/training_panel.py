@@ -26,7 +26,7 @@ from ..widgets import button, failure_html, note_html, row, show, stretch
 # %% ../../../nbs/viz/explorer/training_panel.ipynb #0da9753e
 def _where_kept() -> str:
     return (
-        "New probes join this explorer's `results`, which you can `save`. "
+        "New probes join this explorer's results, which you can save from Python. "
         f"A copy stays in the cache, in {cells_folder(cache_folder())}."
     )
 
