@@ -17,6 +17,7 @@ from matplotlib.path import Path
 
 from ..corpora.punctuation import PunctuationRule
 from .figures import BLUE, GREY, INK, RED
+from .frames import Frame, Renaming
 from syntaxprobe.drawing.layout import (
     LABEL_LIFT,
     LABEL_SIZE,
@@ -165,11 +166,17 @@ def _draw_row(sheet: Sheet, line: _Line, row: Row) -> None:
     sheet.advance((top - bottom) * _SIZE + 8)
 
 
-def arcs_figure(*views: ArcView) -> Figure:
+def arcs_figure(*views: ArcView, frame: Frame | None = None) -> Figure:
     "A figure with every row of some views of one sentence."
     rows, reference = [row for view in views for row in view.rows], views[0].reference
     labels = {edge.label for row in rows for edge in row.above + row.below}
-    sheet = Sheet(Lettering([*views[0].words, *labels, *(row.label for row in rows)]))
+    texts = [
+        *views[0].words,
+        *labels,
+        *(row.label for row in rows),
+        *(frame.texts if frame else ()),
+    ]
+    sheet = Sheet(Lettering(texts), frame)
     for view in views:
         line = _Line(view, sheet.lettering)
         for row in view.rows:
@@ -181,7 +188,14 @@ def arcs_figure(*views: ArcView) -> Figure:
 
 # %% ../../nbs/drawing/arcs.ipynb #abe68ec7
 def plot_arcs(
-    sentence: Words, predictions: Trees, *, punctuation: PunctuationRule = "upos", gold: bool = True
+    sentence: Words,
+    predictions: Trees,
+    *,
+    punctuation: PunctuationRule = "upos",
+    gold: bool = True,
+    ax: Axes | None = None,
+    labels: Renaming | None = None,
+    title: str | None = None,
 ) -> Figure:
     """Plot a row for each model, with gold arcs above the words and its own below.
 
@@ -197,11 +211,13 @@ def plot_arcs(
         Which words no tree includes, as in a probe's `evaluate`.
     gold : bool, default True
         Whether to show a `Sentence`'s own tree, and to mark and count the errors.
+    ax, labels, title : optional
+        Your own axes, names and title, as in `plot_layers`. The drawing shrinks to fit `ax`.
 
     Returns
     -------
     matplotlib.figure.Figure
-        A figure that is as large as its words need.
+        A new figure that is as large as its words need, or the one that holds `ax`.
 
     Examples
     --------
@@ -210,4 +226,7 @@ def plot_arcs(
     >>> [text.get_text() for text in figure.texts]
     ['Predicted', '2 of 3 edges correct']
     """
-    return arcs_figure(arc_view(sentence, predictions, punctuation, gold))
+    frame, view = Frame(ax, labels, title), arc_view(sentence, predictions, punctuation, gold)
+    for edges in (side for row in view.rows for side in (row.above, row.below)):
+        edges[:] = [edge._replace(label=frame.rename(edge.label)) for edge in edges]
+    return arcs_figure(view, frame=frame)

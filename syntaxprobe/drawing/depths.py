@@ -17,6 +17,7 @@ from matplotlib.ticker import MaxNLocator
 from ..core.files import Array
 from . import svg
 from .figures import BLUE, GREY, INK, tidy_axes
+from .frames import Frame, Renaming
 from .layout import scale_ends, whole_ticks
 from .sheets import HEADING, Lettering, Sheet
 from .views import Predictions, ValueView, Words, value_view
@@ -48,7 +49,6 @@ def _draw_panel(axes: Axes, values: Array, gold: Array | None, name: str) -> Non
     margin = 0.08 * (high - low)
     axes.set(xlim=(-0.6, len(values) - 0.4), ylim=(low - margin, high + margin))
     axes.yaxis.set_major_locator(MaxNLocator(6, integer=True, steps=[1, 2, 5, 10]))
-    axes.set_ylabel("Depth", fontsize=_SIZE, color=GREY)
     tidy_axes(axes)
     axes.spines[:].set_visible(False)
     axes.grid(axis="x", color="#f2f2f2")
@@ -56,7 +56,15 @@ def _draw_panel(axes: Axes, values: Array, gold: Array | None, name: str) -> Non
     axes.set_xticks(range(len(values)), [])
 
 # %% ../../nbs/drawing/depths.ipynb #847d395c
-def plot_depths(sentence: Words, predictions: Predictions, *, gold: bool = True) -> Figure:
+def plot_depths(
+    sentence: Words,
+    predictions: Predictions,
+    *,
+    gold: bool = True,
+    ax: Axes | None = None,
+    labels: Renaming | None = None,
+    title: str | None = None,
+) -> Figure:
     """Plot every word's predicted depth beside its depth in the gold tree, a panel to a model.
 
     Parameters
@@ -67,11 +75,13 @@ def plot_depths(sentence: Words, predictions: Predictions, *, gold: bool = True)
         One model's depths, of shape `(n,)`, or a mapping from labels to several models'.
     gold : bool, default True
         Whether to show a `Sentence`'s own depths, and each model's correlation with them.
+    ax, labels, title : optional
+        Your own axes, names and title, as in `plot_layers`. The drawing shrinks to fit `ax`.
 
     Returns
     -------
     matplotlib.figure.Figure
-        A figure that is as large as its words need.
+        A new figure that is as large as its words need, or the one that holds `ax`.
 
     Examples
     --------
@@ -80,17 +90,18 @@ def plot_depths(sentence: Words, predictions: Predictions, *, gold: bool = True)
     >>> [text.get_text() for text in figure.texts][-1]
     'Spearman 1.00'
     """
-    view = value_view("depths", sentence, predictions, gold)
-    lettering = Lettering([*view.words, *(panel.label for panel in view.panels)])
+    frame, view = Frame(ax, labels, title), value_view("depths", sentence, predictions, gold)
+    lettering = Lettering([*view.words, *(panel.label for panel in view.panels), *frame.texts])
     widths = np.array([lettering.width(word) for word in view.words]) * _SIZE
     pitch = float(np.clip(500 / len(widths), 11.5, 48))
     angle, overhang = _word_slant(widths, pitch, _SIZE)
-    left, sheet = max(30, overhang), Sheet(lettering)
+    left, sheet = max(30, overhang), Sheet(lettering, frame)
     for panel in view.panels:
         sheet.heading(panel.label, panel.note, left)
         sheet.advance(HEADING)
         axes = sheet.add_axes(left, pitch * (len(widths) + 0.2), _PANEL_HEIGHT)
         _draw_panel(axes, panel.values, view.gold, view.reference.name)
+        axes.set_ylabel(frame.text("Depth"), fontsize=_SIZE, color=GREY)
         sheet.advance(_PANEL_HEIGHT + 8)
     style = lettering.style(_SIZE, color=INK)
     if angle:

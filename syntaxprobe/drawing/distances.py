@@ -18,6 +18,7 @@ from matplotlib.ticker import MaxNLocator
 from ..core.files import Array
 from . import svg
 from .figures import GREY, HEAT, INK, colour_shades
+from .frames import Frame, Renaming
 from .layout import scale_ends, whole_ticks
 from .sheets import HEADING, Lettering, Sheet
 from .views import Panel, Predictions, ValueView, Words, value_view
@@ -66,7 +67,15 @@ def _balanced_columns(panels: int, most: int) -> int:
     return -(-panels // rows)
 
 # %% ../../nbs/drawing/distances.ipynb #63a4ae42
-def plot_distances(sentence: Words, predictions: Predictions, *, gold: bool = True) -> Figure:
+def plot_distances(
+    sentence: Words,
+    predictions: Predictions,
+    *,
+    gold: bool = True,
+    ax: Axes | None = None,
+    labels: Renaming | None = None,
+    title: str | None = None,
+) -> Figure:
     """Plot heat maps of the distances between words: in the gold tree, and by each model.
 
     Parameters
@@ -77,11 +86,13 @@ def plot_distances(sentence: Words, predictions: Predictions, *, gold: bool = Tr
         One model's distances, of shape `(n, n)`, or a mapping from labels to several models'.
     gold : bool, default True
         Whether to show a `Sentence`'s own distances, and each model's correlation with them.
+    ax, labels, title : optional
+        Your own axes, names and title, as in `plot_layers`. The drawing shrinks to fit `ax`.
 
     Returns
     -------
     matplotlib.figure.Figure
-        A figure that is as large as its words need.
+        A new figure that is as large as its words need, or the one that holds `ax`.
 
     Examples
     --------
@@ -91,9 +102,10 @@ def plot_distances(sentence: Words, predictions: Predictions, *, gold: bool = Tr
     'Spearman 1.00'
     """
     words, wanted, panels, reference = _maps(sentence, predictions, gold)
-    lettering = Lettering([*words, *(panel.label for panel in panels)])
+    frame = Frame(ax, labels, title)
+    lettering = Lettering([*words, *(panel.label for panel in panels), *frame.texts])
     cell = float(np.clip(230 / len(words), 8.2, 28))
-    size, side, sheet = min(9, 0.88 * cell), cell * len(words), Sheet(lettering)
+    size, side, sheet = min(9, 0.88 * cell), cell * len(words), Sheet(lettering, frame)
     label_room = max(map(lettering.width, words)) * size + 5
     headings = [sheet.heading_width(panel.label, panel.note) + 10 for panel in panels]
     step = label_room + max(side + _BAR_ROOM, *headings)

@@ -4,7 +4,8 @@
 
 # %% auto #0
 __all__ = ['COLOURS', 'MARKERS', 'GREY', 'INK', 'BLUE', 'RED', 'HEAT', 'PaperFigure', 'new_figure', 'tidy_axes', 'colour_shades',
-           'as_typed', 'render', 'save_figure', 'finish_figure', 'check_axes', 'figure_of', 'set_title', 'finish_axes']
+           'as_typed', 'render', 'save_figure', 'finish_figure', 'check_axes', 'figure_of', 'wrapped', 'set_title',
+           'finish_axes']
 
 # %% ../../nbs/drawing/figures.ipynb #7a4df3f0
 import io
@@ -12,14 +13,16 @@ import textwrap
 from collections.abc import Iterable
 from functools import cache
 from pathlib import Path
-from typing import Any
+from typing import Any, TypedDict
 
 import matplotlib
+import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.colors import to_hex
 from matplotlib.figure import Figure
 from matplotlib.legend import Legend
 from matplotlib.lines import Line2D
+from matplotlib.transforms import Bbox, ScaledTranslation
 
 from ..core.errors import InputError
 from ..core.files import PathLike, write_file
@@ -109,6 +112,19 @@ def finish_figure(figure: Figure, title: str, caption: str = "") -> Figure:
     return figure
 
 # %% ../../nbs/drawing/figures.ipynb #b9a00b3b
+class _Spacing(TypedDict):
+    fontsize: float
+    labelspacing: float
+    columnspacing: float
+    handletextpad: float
+    handlelength: float
+
+
+_COMPACT = _Spacing(
+    fontsize=7.5, labelspacing=0.3, columnspacing=1, handletextpad=0.4, handlelength=1.7
+)
+
+
 def check_axes(ax: object, panels: int = 1, remedy: str = "") -> None:
     "Refuse an `ax=` that is not one set of axes, or that would have to hold several panels."
     if ax is not None and not isinstance(ax, Axes):
@@ -122,20 +138,61 @@ def figure_of(axes: Axes) -> Figure:
     return axes.figure.figure
 
 
-def _wrapped(text: str, axes: Axes) -> list[str]:
-    room = max(20, int(13 * axes.bbox.width / figure_of(axes).dpi))  # In characters
+def wrapped(text: str, axes: Axes, size: float) -> list[str]:
+    "`text` in lines that fit the axes, in type of this size."
+    room = max(20, int(130 / size * axes.bbox.width / figure_of(axes).dpi))  # In characters
     return [part for line in as_typed(text).splitlines() for part in textwrap.wrap(line, room)]
 
 
 def set_title(axes: Axes, title: str) -> None:
     "Give a user's axes a title that is no wider than they are."
-    axes.set_title("\n".join(_wrapped(title, axes)), fontsize=10)
+    axes.set_title("\n".join(wrapped(title, axes, 10)), fontsize=10)
+
+
+def _hides_data(legend: Legend, axes: Axes, whole: Bbox) -> bool:
+    "A layout will shrink the axes to make room for their labels, so the legend counts as larger."
+    axes.autoscale_view()
+    box = legend.get_window_extent().expanded(*np.maximum(1, whole.size / axes.bbox.size / 1.25))
+    paths = [line.get_transform().transform_path(line.get_path()) for line in axes.lines]
+    paths += [c.get_transform().transform_path(p) for c in axes.collections for p in c.get_paths()]
+    return box.width > axes.bbox.width or any(p.intersects_bbox(box, filled=False) for p in paths)
+
+
+def _legend_below(
+    axes: Axes, lines: dict[str, Line2D], small_print: list[str], whole: Bbox
+) -> None:
+    figure = figure_of(axes)
+    shift = ScaledTranslation(0, (whole.y0 - axes.bbox.y0) / figure.dpi, figure.dpi_scale_trans)
+    for columns in range(max(1, min(len(lines), 4)), 0, -1):
+        legend = axes.legend(
+            list(lines.values()),
+            lines,
+            loc="upper center",
+            bbox_to_anchor=(0.5, 0),
+            bbox_transform=axes.transAxes + shift,
+            ncols=columns,
+            frameon=False,
+            borderaxespad=0,
+            **_COMPACT,
+        )
+        _set_caption(legend, small_print, 7)
+        if (box := legend.get_window_extent()).width < 1.05 * axes.bbox.width:
+            break
+    if figure.get_layout_engine() is None:  # Nothing else will make room for it.
+        share, place = min(0.6, max(box.height, -box.y0) / axes.bbox.height), axes.get_position()
+        axes.set_position(place.shrunk(1, 1 - share).anchored("N", place))
+        axes.set_in_layout(True)
 
 
 def finish_axes(axes: Axes, title: str, caption: str = "") -> Figure:
     "Give a user's axes their title and legend, and return their figure."
     set_title(axes, title)
-    lines = _named_lines([axes])
-    legend = axes.legend(list(lines.values()), lines, fontsize=8, edgecolor="none")
-    _set_caption(legend, _wrapped(caption, axes), 7.5)
+    lines, small_print = _named_lines([axes]), wrapped(caption, axes, 7)
+    if earlier := axes.get_legend():
+        earlier.remove()
+    whole = axes.get_tightbbox() or axes.bbox
+    legend = axes.legend(list(lines.values()), lines, edgecolor="none", **_COMPACT)
+    _set_caption(legend, small_print, 7)
+    if _hides_data(legend, axes, whole):
+        _legend_below(axes, lines, small_print, whole)
     return figure_of(axes)

@@ -8,22 +8,27 @@ __all__ = ['HEADING', 'TextStyle', 'Lettering', 'Sheet']
 # %% ../../nbs/drawing/sheets.ipynb #16666b84
 import unicodedata
 import warnings
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
-from functools import cache
+from functools import cache, partial
 from typing import TypedDict, Unpack, cast
 
 import matplotlib
+from matplotlib.artist import Artist
 from matplotlib.axes import Axes
+from matplotlib.backend_bases import RendererBase
 from matplotlib.figure import Figure
 from matplotlib.font_manager import FontProperties, findSystemFonts, fontManager
 from matplotlib.ft2font import FT2Font
 from matplotlib.lines import Line2D
+from matplotlib.patches import Patch
+from matplotlib.text import Text
 from matplotlib.textpath import text_to_path
 from matplotlib.transforms import Affine2D, Affine2DBase, Bbox, ScaledTranslation
 
 from ..core.errors import warn
-from .figures import GREY, INK, new_figure
+from .figures import GREY, INK, figure_of, new_figure, set_title
+from .frames import Frame
 
 # %% ../../nbs/drawing/sheets.ipynb #92750e59
 @cache
@@ -101,23 +106,69 @@ class Lettering:
             warnings.simplefilter("ignore")  # Missing characters have had their warning.
             return float(text_to_path.get_text_width_height_descent(text, font, False)[0]) / 10
 
+# %% ../../nbs/drawing/sheets.ipynb #804695da
+class _Fit(Artist):
+    "Keeps a drawing whose size is in points within its axes, with its type and lines to scale."
+
+    zorder = -1  # So that it acts before anything else is drawn
+
+    def __init__(self, host: Axes, size: tuple[float, float], parts: Iterable[Artist]) -> None:
+        super().__init__()
+        self._host, self._size = host, size
+        self._lengths: list[tuple[Callable[[float], None], float]] = []
+        for artist in dict.fromkeys(found for part in parts for found in part.findobj()):
+            if isinstance(artist, Text):
+                self._lengths.append((artist.set_fontsize, float(artist.get_fontsize())))
+            if isinstance(artist, Line2D | Patch):
+                self._lengths.append((artist.set_linewidth, artist.get_linewidth()))
+            if isinstance(artist, Line2D):
+                self._lengths.append((artist.set_markersize, artist.get_markersize()))
+
+    def apply(self) -> float:
+        "Fit the drawing to the axes' present size, and return its scale."
+        (width, height), room = self._size, self._host.bbox.size * 72 / self._host.figure.dpi
+        scale = float(min(1, room[0] / width, room[1] / height))
+        spare = (room[0] / scale - width) / 2
+        self._host.set(xlim=(-spare, width + spare), ylim=(room[1] / scale, 0))
+        for set_length, length in self._lengths:
+            set_length(scale * length)
+        return scale
+
+    def draw(self, renderer: RendererBase) -> None:
+        self.apply()
+
 # %% ../../nbs/drawing/sheets.ipynb #ecc14822
 HEADING = 16  # The height of a heading's line
-_MARGIN, _HEADING_SIZE, _SMALL_SIZE = 8, 10, 8.5
+_MARGIN, _TITLE_SIZE, _HEADING_SIZE, _SMALL_SIZE = 8, 11, 10, 8.5
 
 
 class Sheet:
     "A figure that is filled from the top. Lengths are in points."
 
-    def __init__(self, lettering: Lettering) -> None:
-        self.figure, self.lettering = new_figure(1, 1), lettering
-        self.figure.set_layout_engine("none")
+    def __init__(self, lettering: Lettering, frame: Frame | None = None) -> None:
+        self.lettering, self.frame = lettering, frame or Frame()
         self._y, self._width, self._height = 0.0, 0.0, 0.0
         self._boxes: list[tuple[Axes, Bbox]] = []
+        self._texts: list[Text] = []
+        self._add_legend: Callable[..., object] | None = None
+        if (ax := self.frame.ax) is not None:
+            self.figure, self._points = figure_of(ax), ax.transData
+            return
+        self.figure = new_figure(1, 1)
+        self.figure.set_layout_engine("none")
         # Unlike the figure's box, its transform follows a crop by `bbox_inches="tight"`.
         corner = ScaledTranslation(0, 1, cast(Affine2DBase, self.figure.transFigure))
         inches = Affine2D().translate(_MARGIN, _MARGIN).scale(1 / 72, -1 / 72)
         self._points = inches + self.figure.dpi_scale_trans + corner
+        if title := self.frame.title:
+            style = lettering.style(_TITLE_SIZE, color=INK, ha="left", va="top")
+            self.figure.suptitle(title, x=0, y=0, transform=self._points, **style)
+            self.widen(max(map(lettering.width, title.splitlines())) * _TITLE_SIZE)
+            self.advance(1.2 * _TITLE_SIZE * len(title.splitlines()) + 6)
+
+    def _write(self, x: float, y: float, text: str, style: TextStyle) -> None:
+        host = self.frame.ax or self.figure
+        self._texts.append(host.text(x, y, text, transform=self._points, **style))
 
     def advance(self, height: float) -> None:
         "Move down the sheet."
@@ -130,35 +181,40 @@ class Sheet:
 
     def heading_width(self, label: str, note: str) -> float:
         "The room that a heading needs."
-        width = self.lettering.width
+        width, label = self.lettering.width, self.frame.rename(label)
         return width(label, is_emphatic=True) * _HEADING_SIZE + 9 + width(note) * _SMALL_SIZE
 
     def heading(self, label: str, note: str, x: float = 0) -> None:
         "A label and a lesser note, on a line `HEADING` points tall."
         style, y = self.lettering.style, self._y + _HEADING_SIZE
-        bold = style(_HEADING_SIZE, color=INK) | self.lettering.emphasis(label)
-        self.figure.text(x, y, label, transform=self._points, **bold)
-        after = x + self.heading_width(label, "")
-        self.figure.text(after, y, note, transform=self._points, **style(_SMALL_SIZE, color=GREY))
+        name = self.frame.rename(label)
+        self._write(x, y, name, style(_HEADING_SIZE, color=INK) | self.lettering.emphasis(name))
+        self._write(x + self.heading_width(label, ""), y, note, style(_SMALL_SIZE, color=GREY))
         self.widen(x + self.heading_width(label, note))
 
     def add_axes(self, x: float, width: float, height: float) -> Axes:
         "Axes whose top is at the present height."
-        axes = self.figure.add_axes((0, 0, 1, 1))
+        if (ax := self.frame.ax) is None:
+            axes = self.figure.add_axes((0, 0, 1, 1))
+        else:
+            upwards = Affine2D().scale(1, -1) + self._points
+            axes = ax.inset_axes((x, -self._y - height, width, height), transform=upwards)
         self._boxes.append((axes, Bbox.from_bounds(x, self._y + height, width, -height)))
         self.widen(x + width)
         return axes
 
     def legend(self, lines: Sequence[Line2D], x: float = 0) -> None:
         "A row that names the lines."
-        self.figure.legend(
-            handles=lines,
+        names = [self.frame.text(str(line.get_label())) for line in lines]
+        self._add_legend = partial(
+            (self.frame.ax or self.figure).legend,
+            lines,
+            names,
             loc="upper left",
             bbox_to_anchor=(x, self._y),
             bbox_transform=self._points,
             ncols=len(lines),
             frameon=False,
-            fontsize=_SMALL_SIZE,
             labelcolor=GREY,
             handlelength=2.4,
             handletextpad=0.5,
@@ -166,22 +222,40 @@ class Sheet:
             borderaxespad=0,
             borderpad=0.2,
         )
-        labels = [self.lettering.width(str(line.get_label())) + 4.4 for line in lines]
+        labels = [self.lettering.width(name) + 4.4 for name in names]
         self.widen(x + (sum(labels) - 1) * _SMALL_SIZE)
         self.advance(12)
 
     def footnote(self, note: str, x: float = 0) -> None:
         "A line of small print, if there is any to set."
-        if note:
+        if note and self.frame.title != "":
             self.advance(_SMALL_SIZE + 5)
-            style = self.lettering.style(_SMALL_SIZE, color=GREY)
-            self.figure.text(x, self._y, note, transform=self._points, **style)
+            self._write(x, self._y, note, self.lettering.style(_SMALL_SIZE, color=GREY))
             self.widen(x + self.lettering.width(note) * _SMALL_SIZE)
 
-    def finish(self) -> Figure:
-        "The figure, cut to fit."
+    def _cut(self) -> float:
         width, height = ((length + 2 * _MARGIN) / 72 for length in (self._width, self._height))
         self.figure.set_size_inches(width, height)
         for axes, box in self._boxes:
             axes.set_position(box.transformed(self._points - self.figure.transFigure))
+        return 1
+
+    def _shrink(self, ax: Axes) -> float:
+        parts = [*self._texts, *(axes for axes, _ in self._boxes)]
+        for part in parts:
+            part.set_in_layout(False)
+        ax.set_axis_off()
+        if self.frame.title:
+            set_title(ax, self.frame.title)
+        ax.add_artist(fit := _Fit(ax, (self._width, self._height + 4), parts))
+        return fit.apply()
+
+    def finish(self) -> Figure:
+        "The figure, cut to fit; or the user's, with the drawing fitted to its axes."
+        scale = self._cut() if self.frame.ax is None else self._shrink(self.frame.ax)
+        if self._add_legend:
+            self._add_legend(
+                prop={"family": self.lettering.families, "size": scale * _SMALL_SIZE},
+                markerscale=scale,
+            )
         return self.figure

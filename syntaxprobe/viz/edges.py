@@ -20,7 +20,16 @@ from sklearn.manifold import TSNE  # type: ignore[import-untyped]
 from ..core.errors import InputError, check_choice, check_integer
 from ..core.files import Array
 from ..corpora.sentences import Corpus, Sentence
-from ..drawing.figures import COLOURS, GREY, INK, MARKERS, new_figure
+from syntaxprobe.drawing.figures import (
+    COLOURS,
+    GREY,
+    INK,
+    MARKERS,
+    figure_of,
+    new_figure,
+    set_title,
+)
+from ..drawing.frames import Frame, Renaming
 from ..drawing.sheets import Lettering
 from ..drawing.views import shown_word
 from ..encoders.vectors import Vectors, as_vectors
@@ -77,9 +86,9 @@ _SIDE, _SIZE = 6.4, 9.5  # Of the map in inches, and of its names in points
 _PALETTE = (*COLOURS, "#8C510A", "#7B3294", "#999933")
 
 
-def _name_places(groups: Sequence[Array], widths: Sequence[float]) -> list[Array]:
+def _name_places(groups: Sequence[Array], widths: Sequence[float], em: float) -> list[Array]:
     "A point of each group, such that names of these `widths`, in ems, do not overlap."
-    em, places = _SIZE / 72 / (0.8 * _SIDE), list[Array]()
+    places = list[Array]()
     for points, width in zip(groups, widths):
         spread = KDTree(points).query(points, k=[1 + len(points) // 4])[0][:, 0]
         # In a crowd, a name may have to stand a few lines above or below its points.
@@ -93,14 +102,16 @@ def _name_places(groups: Sequence[Array], widths: Sequence[float]) -> list[Array
     return places
 
 
-def _draw(axes: Axes, groups: dict[str, Array], lettering: Lettering) -> None:
-    widths = [lettering.width(name, is_emphatic=True) for name in groups]
-    places = _name_places(list(groups.values()), widths)
-    for name, place, colour, marker in zip(groups, places, cycle(_PALETTE), cycle(MARKERS[:7])):
-        x, y = groups[name].T
-        axes.scatter(x, y, s=16, c=colour, marker=marker, alpha=0.7, lw=0, label=name)
+def _draw(axes: Axes, names: Sequence[str], groups: Sequence[Array], lettering: Lettering) -> None:
+    side = min(axes.bbox.size) / figure_of(axes).dpi  # In inches
+    size = float(np.clip(3 * side, 6.5, _SIZE))
+    widths = [lettering.width(name, is_emphatic=True) for name in names]
+    places = _name_places(groups, widths, em=size / 72 / side)
+    looks = zip(cycle(_PALETTE), cycle(MARKERS[:7]))
+    for name, (x, y), place, (colour, marker) in zip(names, (g.T for g in groups), places, looks):
+        axes.scatter(x, y, s=3.2 * side, c=colour, marker=marker, alpha=0.7, lw=0, label=name)
         box = {"boxstyle": "round,pad=0.22", "fc": "#ffffffe0", "ec": colour, "lw": 1.3}
-        style = lettering.style(_SIZE, color=INK, ha="center", va="center")
+        style = lettering.style(size, color=INK, ha="center", va="center")
         axes.text(place[0], place[1], name, bbox=box, **style | lettering.emphasis(name))
     axes.set(xlim=(-0.07, 1.07), ylim=(-0.03, 1.03))
     axes.set_axis_off()
@@ -114,6 +125,9 @@ def plot_edges(
     relations: int | Sequence[str] = 10,
     per_relation: int = 150,
     seed: int = 0,
+    ax: Axes | None = None,
+    labels: Renaming | None = None,
+    title: str | None = None,
 ) -> Figure:
     """Plot a t-SNE map of the gold edges in a probe's space, coloured by relation.
 
@@ -133,6 +147,8 @@ def plot_edges(
         The most edges to draw of each relation.
     seed : int, default 0
         The seed of the sample of edges, and of the layout.
+    ax, labels, title : optional
+        Your own axes, names and title, as in `plot_layers`.
 
     Returns
     -------
@@ -141,6 +157,7 @@ def plot_edges(
     """
     if not (isinstance(probe, LabelledProbe) or (isinstance(probe, DistanceProbe) and probe.psd)):
         raise InputError(f"edges need the B of a distance, DepProbe or polar probe; got {probe!r}")
+    frame = Frame(ax, labels, title)
     matrix, seed = probe.arrays()["matrix"], check_integer("seed", seed, minimum=0)
     if not (corpus := Corpus(sentences)):
         raise InputError("there are no sentences")
@@ -150,11 +167,15 @@ def plot_edges(
     edges = sample_edges(given, corpus, relations, most, seed)
     points = _lay_out(np.concatenate([given.rows[:0], *edges.values()]) @ matrix.T, seed)
     ends = np.cumsum([len(found) for found in edges.values()])
-    groups = dict(zip(map(shown_word, edges), np.split(points, ends[:-1])))
     source = probe.source_
+    frame.shorten([source.encoder] if source else [])
     origin = f", layer {source.layer} of {source.encoder}" if source else ""
-    figure, lettering = new_figure(_SIDE, _SIDE), Lettering([*groups, origin])
-    _draw(axes := figure.subplots(), groups, lettering)
-    note = f"t-SNE of {len(points):,} gold edges: {type(probe).__name__}{origin}"
-    axes.set_title(note, loc="left", **lettering.style(8.5, color=GREY))
-    return figure
+    note, _ = frame.heading(f"t-SNE of {len(points):,} gold edges: {type(probe).__name__}{origin}")
+    names = [shown_word(frame.rename(name)) for name in edges]
+    axes, lettering = ax or new_figure(_SIDE, _SIDE).subplots(), Lettering([*names, *note.split()])
+    _draw(axes, names, np.split(points, ends[:-1]), lettering)
+    if ax is None and title is None:
+        axes.set_title(note, loc="left", **lettering.style(8.5, color=GREY))
+    else:
+        set_title(axes, note)
+    return figure_of(axes)

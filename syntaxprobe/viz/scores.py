@@ -19,7 +19,8 @@ from ..probes.kinds import PROBE_NAMES
 from ..results.cells import Cell
 
 # %% ../../nbs/viz/scores.ipynb #e9249409
-CONTROL_NAMES = {"random": "random weights", "task": "control task"}  # Those drawn as curves
+# The controls that are drawn as curves
+CONTROL_NAMES = {"random": "random weights", "task": "control task"}
 _LONG_NAMES = {
     "root_accuracy": "Root accuracy",
     "label_accuracy": "Label accuracy",
@@ -58,12 +59,14 @@ class Score(NamedTuple):
 Scores = dict[tuple[int, int], Score]  # By layer and rank; 0 stands for none
 
 
-def mean_scores(rows: pd.DataFrame, metric: str, split: str) -> Scores:
+def mean_scores(
+    rows: pd.DataFrame, metric: str, split: str, by: tuple[str, str] = ("layer", "rank")
+) -> Scores:
     "One run's scores on a split. A code's length is of the training set, whatever the split."
     shown = rows[(rows["metric"] == metric) & rows["split"].isin([split, "train"])]
     shown = shown.dropna(subset="value")
     values = shown[["value", "low", "high"]] * (100 if metric in PERCENTAGES else 1)
-    groups = values.groupby([shown["layer"].fillna(0), shown["rank"].fillna(0)])
+    groups = values.groupby([shown[column].fillna(0) for column in by])
     summary = groups.mean().assign(spread=groups["value"].std().fillna(0))
     return {
         (int(layer), int(rank)): Score(mean, low, high, True)
