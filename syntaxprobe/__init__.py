@@ -55,7 +55,9 @@ _MODULES = {
     "parse": "experiments.parsing",
     "plot_arcs": "drawing.arcs",
     "plot_breakdown": "viz.breakdowns",
+    "plot_confusion": "viz.heat_maps",
     "plot_depths": "drawing.depths",
+    "plot_differences": "viz.differences",
     "plot_distances": "drawing.distances",
     "plot_edges": "viz.edges",
     "plot_layers": "viz.curves",
@@ -147,8 +149,10 @@ if TYPE_CHECKING:
     from .viz.breakdowns import plot_breakdown as plot_breakdown
     from .viz.curves import plot_layers as plot_layers
     from .viz.curves import plot_ranks as plot_ranks
+    from .viz.differences import plot_differences as plot_differences
     from .viz.edges import plot_edges as plot_edges
     from .viz.explorer.widget import explore as explore
+    from .viz.heat_maps import plot_confusion as plot_confusion
     from .viz.heat_maps import plot_transfer as plot_transfer
     from .viz.report import write_report as write_report
 else:  # Hidden from type checkers, which would otherwise accept any misspelt name
