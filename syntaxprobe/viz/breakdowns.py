@@ -17,8 +17,8 @@ from matplotlib.figure import Figure
 from ..core.errors import InputError, check_choice
 from ..drawing.figures import GREY, check_axes, figure_of, new_figure, tidy_axes
 from ..drawing.frames import Frame, Renaming
-from ..encoders.protocol import EncoderLike
-from ..experiments.breakdowns import Treebanks, breakdown
+from ..experiments.breakdowns import breakdown
+from ..results.recorded import GivenEncoders, Treebanks
 from ..results.results import Results
 from ..results.tables import ScoredSplit
 from syntaxprobe.viz.charts import (
@@ -143,7 +143,7 @@ def plot_breakdown(
     metric: str | None = None,
     split: ScoredSplit | None = None,
     treebank: Treebanks = None,
-    encoders: EncoderLike | list[EncoderLike] | None = None,
+    encoders: GivenEncoders = None,
     ax: Axes | None = None,
     labels: Renaming | None = None,
     title: str | None = None,

@@ -234,8 +234,6 @@ GROUPING_NAMES = {
     "depth": "Depth of the dependent",
     "sentence_length": "Sentence length, in words",
     "head_direction": "Head direction",
-}
-_TASK_GROUPINGS = {
     "tag": "Gold label",
     "span_length": "Span length, in words",
     "seen_word": "Word seen in training",
@@ -247,7 +245,7 @@ _UNORDERED = (*TALL_GROUPINGS, "head_direction", "seen_word", "seen_pair")
 
 def grouping_name(by: str) -> str:
     "What a title calls a grouping, or any other column."
-    return (GROUPING_NAMES | _TASK_GROUPINGS).get(by, column_label(by))
+    return GROUPING_NAMES.get(by, column_label(by))
 
 
 class Series(NamedTuple):

@@ -20,7 +20,7 @@ from ..results.cells import Cell
 
 # %% ../../nbs/viz/scores.ipynb #e9249409
 # The controls that are drawn as curves
-CONTROL_NAMES = {"random": "random weights", "task": "control task"}
+CONTROL_NAMES = {"random": "random weights", "task": "control task", "lexical": "words swapped"}
 _LONG_NAMES = {
     "root_accuracy": "Root accuracy",
     "label_accuracy": "Label accuracy",

@@ -174,8 +174,10 @@ def test_ordered_values_get_ordered_colours():
 
 
 def test_a_baseline_that_changes_along_the_axis_is_drawn_at_each_place():
-    results = sp.load_results(GALLERY / "transfer").select(trained_on="others")
-    ax = sp.plot_layers(results, "uuas", x="corpus", split="test").axes[0]
+    results = sp.load_results(GALLERY / "transfer")
+    ax = sp.plot_layers(results.select(trained_on="others"), "uuas", x="corpus", split="test").axes[
+        0
+    ]
     names = [text.get_text() for text in ax.get_xticklabels()]
     matrix = 100 * results.transfer_matrix().loc[["LINEAR", "others"], names]
     assert np.allclose([line.get_ydata() for line in ax.lines], matrix)
