@@ -12,10 +12,10 @@ from typing import NamedTuple
 import numpy as np
 
 from .checks import Check
-from ..drawing.tikz import escape_latex
-from ..drawing.views import visible
 from ..metrics.formatting import PERCENTAGES, format_score, listed
 from ..metrics.intervals import RESAMPLES
+from ..results.latex import escaped, float_of, with_definitions
+from ..results.methods import describe, paragraph
 from ..results.results import Results
 
 # %% ../../nbs/audits/write_up.ipynb #bc1ea81e
@@ -185,99 +185,51 @@ def table_rows(checks: Sequence[Check]) -> list[list[Row]]:
     return groups
 
 # %% ../../nbs/audits/write_up.ipynb #a2835302
-_CONTROLS = {
+_RIVALS = {
     "shuffled": "chance, or the same probes on the layer's vectors shuffled among words",
-    "LINEAR": "a left-to-right chain",
-    "position": "the same probes given only a word's position and its sentence's length",
-    "random": "the same layer of the same architecture with one draw of random weights",
     "layer 0": "the model's own layer 0",
 }
-_POOLING = {"mean": "the mean of its pieces", "first": "its first piece", "last": "its last piece"}
 
 
-def _methods(results: Results, made: Sequence[Check]) -> Iterator[str]:
-    cell = results.cell("distance")
-    encoder, corpus, labels = cell.record["encoder"], cell.record["corpus"], cell.labels
-    revision = f" (revision {encoder['revision'][:7]})" if encoder.get("revision") else ""
-    sizes = listed(f"{corpus[split]['sentences']:,} {split}" for split in ("train", "dev", "test"))
-    drawn = "; the splits were drawn at random" if labels["splits"] == "seeded" else ""
-    yield f"We probed {labels['model']}{revision} on {corpus['name']} ({sizes} sentences{drawn})."
-    if pooling := _POOLING.get(labels["pooling"] or ""):
-        shown = "its original text" if encoder.get("text") else "its words joined by spaces"
-        yield f"The model read each sentence as {shown}, and a word's vector was {pooling}."
-    layers = results.table["layer"].nunique()
-    probes = (
-        f"We trained distance and depth probes of rank {labels['rank']} (Hewitt and Manning, 2019)"
-    )
-    choice = f"each of {layers} layers, and chose layer {labels['layer']} by its UUAS on dev"
-    yield f"{probes} on {choice if layers > 1 else 'layer ' + str(labels['layer'])}."
-    marks = "includes" if labels["punctuation"] == "keep" else "excludes"
-    yield f"UUAS {marks} punctuation, and NSpr averages over sentence lengths from 5 to 50."
+def methods(results: Results, checks: Sequence[Check]) -> str:
+    "A paragraph on how an audit's results and tests were made."
+    cell, made, topics = results.cell("distance"), completed(checks), describe(results.cells)
     ran = {name for check in made for name in (check.control, check.metric)}
-    if "accuracy" in ran:
-        yield "On that layer we also trained a linear probe of relations, without their subtypes."
-    controls = (text for name, text in _CONTROLS.items() if name in ran)
-    yield f"The controls were {listed(f'({n}) {text}' for n, text in enumerate(controls, 1))}."
-    extras = {
-        "task": "selectivity against a control task (Hewitt and Liang, 2019)",
-        "compression": "the compression of an online code (Voita and Titov, 2020)",
-        "conditional": "the bits that the layer saves beyond layer 0 (Hewitt et al., 2021)",
-    }
-    if measured := [text for name, text in extras.items() if name in ran]:
-        yield f"For relations we also measured {listed(measured)}."
-    seeds, spread = results.table["seed"].nunique(), "Each probe was trained once."
-    if seeds > 1:
-        spread = f"Scores are means over {seeds} seeds of the probe, whose spread is included."
-    yield (
+    if topics["choice"]:
+        layer = cell.labels["layer"]
+        topics["choice"] = f"We chose layer {layer} by its UUAS on dev, and ran the controls there."
+    rivals = ", and with ".join(text for name, text in _RIVALS.items() if name in ran)
+    topics["controls"] += f" We also compared with {rivals}." if rivals else ""
+    topics["intervals"] = (
         f"Differences have 95% intervals and two-sided p-values from a paired bootstrap "
         f"({RESAMPLES:,} resamples of the test set's {cell.resampled['test']}"
         f"{', or of the training set for compression' if 'compression' in ran else ''}). The "
         f"p-values, but not the intervals, are adjusted for the {len(made)} tests by Holm's method."
     )
-    yield f"{spread} We used syntaxprobe {cell.record['versions']['syntaxprobe']}."
-
-
-def methods(results: Results, checks: Sequence[Check]) -> str:
-    "A paragraph on how an audit's results and tests were made."
-    return " ".join(_methods(results, completed(checks)))
+    return paragraph(topics)
 
 # %% ../../nbs/audits/write_up.ipynb #a3f86d1e
-def _escaped(text: str) -> str:
-    return " ".join(map(escape_latex, visible(text).split()))
-
-
 def _line(row: Row) -> str:
     if not row.outcome:
-        heading = rf"\multicolumn{{4}}{{@{{}}l}}{{\emph{{{_escaped(row.name)}}}}} \\"
+        heading = rf"\multicolumn{{4}}{{@{{}}l}}{{\emph{{{escaped(row.name)}}}}} \\"
         return heading + (f"\nModel & $\\mathbf{{{row.score}}}$ & & \\\\" if row.score else "")
     if row.outcome == "not run":
-        return rf"{_escaped(row.name)} & \multicolumn{{3}}{{c}}{{not run}} \\"
+        return rf"{escaped(row.name)} & \multicolumn{{3}}{{c}}{{not run}} \\"
     numbers = (n.replace("−", "-").replace("±", r"\pm").replace("<", "{<}") for n in row[1:4])
-    return " & ".join([_escaped(row.name), *(f"${n}$" for n in numbers)]) + r" \\"
+    return " & ".join([escaped(row.name), *(f"${n}$" for n in numbers)]) + r" \\"
 
 
 def latex(checks: Sequence[Check], methods: str, subject: str) -> str:
     "The methods paragraph and the table of tests. `subject` names the layer, model and corpus."
     body = [line for rows in table_rows(checks) for line in (r"\midrule", *map(_line, rows))]
-    tests = len(completed(checks))
-    lines = [
-        rf"\paragraph{{Probing.}} {_escaped(methods)}",
-        "",
-        r"\begin{table}[t]",
-        r"\centering\footnotesize\setlength{\tabcolsep}{3pt}",
-        r"\begin{tabular}{@{}lrrr@{}}",
-        r"\toprule",
-        r" & Score & $\Delta$ & $p$ \\",
-        *body,
-        r"\bottomrule",
-        r"\end{tabular}",
-        rf"\caption{{{_escaped(subject)}, and its controls. $\Delta$ is the model's score "
-        rf"less the control's, with its 95\% interval, and $p$ is adjusted for {tests} tests. "
-        r"Higher is better, except for bits.}",
-        r"\label{tab:audit}",
-        r"\end{table}",
+    tabular = [
+        *(r"\begin{tabular}{@{}lrrr@{}}", r"\toprule", r" & Score & $\Delta$ & $p$ \\"),
+        *(*body, r"\bottomrule", r"\end{tabular}"),
     ]
-    is_foreign = any(r"\wordchar" in line for line in lines)
-    opening = [r"% Needs \usepackage{booktabs}"]
-    opening += [r"\providecommand{\wordchar}[2]{[U+#2]}"] if is_foreign else []
-    return "\n".join([*opening, *lines]) + "\n"
+    caption = (
+        rf"{escaped(subject)}, and its controls. $\Delta$ is the model's score less the control's, "
+        rf"with its 95\% interval, and $p$ is adjusted for {len(completed(checks))} tests. "
+        "Higher is better, except for bits."
+    )
+    table = float_of("\n".join(tabular), caption, "tab:audit")
+    return with_definitions(f"\\paragraph{{Probing.}} {escaped(methods)}\n\n{table}")

@@ -6,7 +6,7 @@
 __all__ = ['Results', 'Draft', 'saving', 'load_results', 'results_folder']
 
 # %% ../../nbs/results/results.ipynb #ab270065
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Literal, NamedTuple, overload
@@ -21,8 +21,11 @@ from ..probes.depprobe import DepProbe
 from ..probes.linear import LinearProbe
 from ..probes.polar import PolarProbe
 from ..probes.structural import DepthProbe, DistanceProbe
+from .arrangement import ShownLayers, arrange
 from .cells import Cell
 from .joining import join_cells, joining_notes
+from .latex import as_latex
+from .methods import describe, paragraph
 from syntaxprobe.results.predictions import (
     choose_reading,
     confusion_matrix,
@@ -31,9 +34,16 @@ from syntaxprobe.results.predictions import (
 )
 from .printing import as_html, as_text, caption
 from .recorded import GivenEncoders, Origins, Treebanks
+from .references import MethodsStyle, with_references
 from .selection import best_cells, select_cells, subjects
-from .storage import ResultsFolder, read_cells, write_cells
-from .tables import ScoredSplit, best_rows, tidy_table, transfer_matrix
+from .storage import ResultsFolder, read_cells
+from syntaxprobe.results.tables import (
+    ScoredSplit,
+    best_rows,
+    over_seeds,
+    tidy_table,
+    transfer_matrix,
+)
 from .traits import Traits
 
 # %% ../../nbs/results/results.ipynb #2be1d698
@@ -350,6 +360,94 @@ class Results:
         linear = [cell for cell in self.cells if cell.labels["model"] == "LINEAR"]
         return transfer_matrix(self.best(metric), tidy_table(linear), metric, split)
 
+    def summary(self) -> pd.DataFrame:
+        """The scores over their seeds, with a row for each setting, split and metric.
+
+        Returns
+        -------
+        DataFrame
+            The columns of `table`, with the number of `seeds` in place of `seed`. The `value` is
+            their mean, `low` and `high` are its 95% interval, and `sd` is their standard deviation.
+
+        Examples
+        --------
+        >>> from syntaxprobe.results.shipped import shipped_results
+        >>> summary = shipped_results().select(layer=7, rank=128).summary()
+        >>> summary.query("metric == 'uuas' and split == 'test'")["model"].tolist()
+        ['LINEAR', 'google-bert/bert-base-cased']
+        """
+        return over_seeds(self.table)
+
+    def to_latex(
+        self,
+        *,
+        split: ScoredSplit = "test",
+        metrics: str | Iterable[str] | None = None,
+        layers: ShownLayers | None = None,
+        labels: Mapping[str, str] | None = None,
+        caption: str | None = None,
+        label: str | None = None,
+    ) -> str:
+        """A table for a paper, with intervals and the best of each column in bold.
+
+        A column is one metric of one probe on one corpus. Models, controls and tags make the rows,
+        so a transfer comes out as its matrix. All text is escaped.
+
+        Parameters
+        ----------
+        split : {"dev", "test"}, default "test"
+            The split that is shown. Layers are always chosen on dev.
+        metrics : str or list of str, optional
+            Such as "uuas". By default each probe has its usual ones, or only its main one in a
+            transfer or among more than two probes and corpora.
+        layers : {"best", "all"}, optional
+            Only each probe's best layer and rank, or a row for each. By default a single run has
+            all, if they fit a page, and several runs have their best.
+        labels : dict, optional
+            What to call a model, corpus, probe, metric or column, as in `{"ud:fr_gsd": "French"}`.
+        caption : str, optional
+            Plain text, in place of the caption that says what the numbers are.
+        label : str, optional
+            The name for LaTeX's `ref`, such as "tab:layers".
+
+        Returns
+        -------
+        str
+            LaTeX that needs the package `booktabs`.
+
+        Examples
+        --------
+        >>> from syntaxprobe.results.shipped import shipped_results
+        >>> results = shipped_results().select(layer=7, rank=128)
+        >>> "BERT &" in results.to_latex(labels={"google-bert/bert-base-cased": "BERT"})
+        True
+        """
+        return as_latex(arrange(self.cells, split, metrics, layers, labels), caption, label)
+
+    def methods(self, style: MethodsStyle = "text") -> str:
+        """A paragraph for a paper on how these results were made, from their own records.
+
+        It cites the methods. Add citations for your models and corpora, and read `notes` too.
+
+        Parameters
+        ----------
+        style : {"text", "latex", "bibtex"}, default "text"
+            The paragraph above its references; the paragraph with natbib's `citep` commands; or
+            the entries that those commands need.
+
+        Returns
+        -------
+        str
+            The text.
+
+        Examples
+        --------
+        >>> from syntaxprobe.results.shipped import shipped_results
+        >>> "(Hewitt and Manning, 2019) on layer 7" in shipped_results().select(layer=7).methods()
+        True
+        """
+        return with_references(paragraph(describe(self.cells)), style)
+
     def save(self, path: PathLike, *, table_only: bool = False) -> None:
         """Write `results.csv`, and all that `load_results` needs.
 
@@ -368,10 +466,6 @@ class Results:
             if draft.others:
                 folder = Path(path).expanduser()
                 warn(f"{folder} also holds {draft.others:,} other cell(s), which stay")
-
-    def write_draft(self, folder: Path, table_only: bool) -> None:
-        "Write the files of `save`, with no regard for what the folder holds."
-        write_cells(self.cells, folder, table_only)
 
     def __add__(self, other: "Results") -> "Results":
         return (
