@@ -22,8 +22,8 @@ from ..encoders.vectors import Source, Vectors, as_vectors
 from .clients import ClientLike
 from .extraction import fill_cache
 from .probe_corpora import ProbeCorpus
-from .probe_tasks import TaskSentence
 from .running import Inputs, VectorsGone
+from ..probes.task_corpora import TaskSentence
 
 # %% ../../nbs/experiments/layer_vectors.ipynb #5162df4a
 SplitVectors = dict[str, Vectors]

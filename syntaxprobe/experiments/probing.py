@@ -27,7 +27,7 @@ from .arguments import Model, several
 from .clients import ClientLike
 from .layer_vectors import EncodedCorpus, LayerVectors
 from .probe_corpora import Lookup, ProbeCorpus, WordOrder, pooled
-from .probe_tasks import PROBE_TASKS, ProbeTask, TaskSentence
+from .probe_tasks import PROBE_TASKS, ProbeTask
 from .running import Experiment, Inputs, find_or_compute, run_cells
 from ..metrics.pooling import REPORTED
 from ..metrics.structural import SentenceScores
@@ -35,6 +35,7 @@ from ..probes.base import Probe, Rank, ScheduleName
 from ..probes.controls import conditional_scores, control_labels, online_code
 from ..probes.kinds import KINDS
 from ..probes.linear import LinearProbe
+from ..probes.task_corpora import TaskSentence
 from ..results.cells import Cell, CellKind, Label, Labels
 from ..results.selection import with_source_dev
 from ..results.tables import SCORED

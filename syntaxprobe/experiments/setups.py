@@ -15,9 +15,10 @@ from ..corpora.splits import Splits, Treebank
 from ..corpora.treebanks import TreebankLike
 from .arguments import plan_treebank, several
 from .clients import ClientLike
-from .probe_tasks import ProbeTask, TaskSentence
+from .probe_tasks import ProbeTask
 from .probing import NamedProbes, Ranks, Study, plan_probes
 from ..probes.base import ScheduleName
+from ..probes.task_corpora import TaskSentence
 
 # %% ../../nbs/experiments/setups.ipynb #d60c4af4
 @dataclass

@@ -24,7 +24,7 @@ from .arguments import Encoders, Model, plan_models, several
 from .clients import ClientLike, connected
 from .layer_vectors import EncodedCorpus
 from .probe_corpora import ProbeCorpus
-from .probe_tasks import ProbeTask, TaskSentence, choose_tasks
+from .probe_tasks import ProbeTask, choose_tasks
 from syntaxprobe.experiments.probing import (
     ClassifierControl,
     ClassifierControlName,
@@ -41,6 +41,7 @@ from .running import Plan, run_cell
 from .setups import Setup
 from ..probes.base import ScheduleName
 from ..probes.linear import LinearProbe
+from ..probes.task_corpora import TaskSentence
 from ..results.cells import Cell, Label
 from ..results.results import Results
 from ..results.tables import check_tags

@@ -25,7 +25,7 @@ from ..corpora.treebanks import TreebankLike
 from .arguments import Encoders, Model, plan_models, several
 from .clients import ClientLike, connected
 from .layer_vectors import EncodedCorpus
-from .probe_tasks import ProbeTask, TaskSentence
+from .probe_tasks import ProbeTask
 from syntaxprobe.experiments.probing import (
     ProbeOnLayer,
     Ranks,
@@ -37,6 +37,7 @@ from .running import Plan, run_cell
 from .setups import Setup
 from ..probes.base import ScheduleName
 from ..probes.labels import present, word_labels
+from ..probes.task_corpora import TaskSentence
 from ..results.cells import Cell, Label
 from ..results.results import Results
 from ..results.tables import check_tags

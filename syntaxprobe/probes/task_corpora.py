@@ -8,12 +8,13 @@ __all__ = ['TaskSentence', 'TaskOptions', 'with_targets', 'task_identity']
 # %% ../../nbs/probes/task_corpora.ipynb #17345123
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import TypedDict, cast
+from typing import NotRequired, TypedDict, cast
 
 from ..core.errors import InputError
 from ..core.files import fingerprint
 from ..corpora.formats.tagged import NO_TAG
 from ..corpora.identity import CorpusIdentity
+from ..corpora.schemes import Scheme
 from ..corpora.sentences import AnySentence, Sentence, Tag, TaggedSentence
 from ..corpora.splits import Splits
 from .labels import MetricName, TargetName, score_labels, word_labels, words_of
@@ -28,6 +29,7 @@ class TaskOptions(TypedDict):
     target: TargetName
     metric: MetricName
     positive: str | int | None
+    strict: NotRequired[Scheme]
 
 
 def _without_blanks(sentence: AnySentence) -> TaskSentence:
@@ -40,23 +42,26 @@ def _without_blanks(sentence: AnySentence) -> TaskSentence:
 
 
 def _having_labels(
-    given: Sequence[AnySentence], target: TargetName, metric: MetricName
+    given: Sequence[AnySentence], target: TargetName, metric: MetricName, strict: Scheme | None
 ) -> list[TaskSentence]:
     sentences = [_without_blanks(sentence) for sentence in given]
     gold = word_labels(sentences, target, metric)
     if metric == "span_f1":
-        score_labels(gold, gold, metric)  # Refuses tags that mark no spans.
+        score_labels(gold, gold, metric, strict=strict)  # Refuses tags that mark no spans.
     return [s for s, labels in zip(sentences, gold) if labels.count(None) < len(labels)]
 
 
 def with_targets(
-    corpus: Splits[AnySentence], target: TargetName, metric: MetricName
+    corpus: Splits[AnySentence],
+    target: TargetName,
+    metric: MetricName,
+    strict: Scheme | None = None,
 ) -> Splits[TaskSentence]:
     "`corpus` with None for each blank tag, and without the sentences that have no label."
     kept = {}
     for split, sentences in corpus.splits.items():
         try:
-            kept[split] = _having_labels(sentences, target, metric)
+            kept[split] = _having_labels(sentences, target, metric, strict)
             if not kept[split]:
                 raise InputError("no word has a label")
         except InputError as error:

@@ -292,6 +292,15 @@ def test_a_sweep_on_workers_gives_the_in_process_table(client, small, apart, cac
         )
 
 
+def test_the_lexical_control_runs_on_workers(client, small, apart, tiny_bert):
+    options = {"schedule": "paper", "layers": 2, "ranks": 8, "probes": "distance"}
+    expected = apart(sp.sweep, tiny_bert, small, controls="lexical", **options)
+    with only_on_workers():
+        results = sp.sweep(tiny_bert, small, controls="lexical", client=client, **options)
+    same_table(results, expected)
+    assert "lexical" in set(results.table["control"]) and results.notes == expected.notes
+
+
 def test_each_process_loads_a_model_once_and_probes_need_none(client, elmo, small, tmp_path):
     def count_loads():
         from syntaxprobe.encoders import loading
