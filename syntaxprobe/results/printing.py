@@ -140,9 +140,9 @@ def narrowed(title: str, frame: pd.DataFrame) -> tuple[str, pd.DataFrame]:
     kept = [name for name in labels if name not in same] or ["model"]
     said = [f"{n} {value}" for n in same if n not in kept for value in values[n]]
     models = labels["model"].map(short_names(dict.fromkeys(labels["model"])))
-    if "model" not in kept:  # The baselines are named in the first column that is left.
-        first = labels[kept[0]]
-        labels[kept[0]] = first.where(is_own, (models + " " + first).str.strip())
+    if "model" not in kept:  # The baselines are named in a column that is left.
+        name = "trained_on" if "trained_on" in kept else kept[0]
+        labels[name] = labels[name].where(is_own, (models + " " + labels[name]).str.strip())
     index = pd.MultiIndex.from_frame(labels.assign(model=models)[kept])
     return ", ".join([title, *said]), frame.set_axis(index)
 

@@ -75,7 +75,7 @@ def condition_columns(table: pd.DataFrame) -> list[str]:
     is_downstream = table["seed"].notna() & table["punctuation"].isna()  # It mixes the layers.
     trained = table[table["layer"].notna() | is_downstream]
     found = [c for c in _CONDITIONS if c in table and c != "splits" and table[c].nunique() > 1]
-    if "trained_on" in found:
+    if "trained_on" in table and table["trained_on"].notna().any():
         sizes = table.groupby(["trained_on", "corpus"])["train_sentences"].nunique()
         found = [c for c in found if c != "train_sentences" or sizes.max() > 1]
     tags = [c for c in table.columns if c not in COLUMNS]

@@ -89,6 +89,8 @@ def test_a_transfer_is_its_matrix():
     assert heading == ["Trained on", *short.values()]
     assert {name: scores for name, *scores in body} == wanted.T.to_dict("list")
     assert [row[0] for row in body[1:5]] == heading[1:]
+    others = results.select(trained_on="others").transfer_matrix()
+    pd.testing.assert_frame_equal(others, matrix.loc[["others", "LINEAR"]])
 
 
 @pytest.mark.parametrize(
