@@ -122,6 +122,8 @@ def read_memory(
     names_classes: bool = True,  # False leaves a dataset's tags as numbers
 ) -> list[AnySentence] | bytes:
     "The sentences of `source` if it holds sentences, or else its rows as a JSON file's content."
+    if hasattr(source, "with_format"):  # A dataset may be set to give each row as a DataFrame.
+        source = source.with_format(None)
     frame = _frame(source, name)
     if isinstance(source, str | bytes | os.PathLike) or not isinstance(source, Iterable):
         raise InputError(f"{name}: expected {_EXPECTED}; got {source!r:.60}")
