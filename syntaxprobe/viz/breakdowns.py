@@ -103,7 +103,7 @@ def _checked(table: pd.DataFrame, has_options: bool) -> pd.DataFrame:
 
 
 def _figure(panels: dict[str, Groups], frame: Frame) -> Figure:
-    tall = [name for name in panels if name in TALL_GROUPINGS]
+    tall = [name for name in panels if name in TALL_GROUPINGS and len(panels[name].names) > 8]
     small = [name for name in panels if name not in tall]
     if tall:
         relations = max((panels[name] for name in tall), key=lambda groups: len(groups.names))

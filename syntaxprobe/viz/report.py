@@ -9,6 +9,7 @@ __all__ = ['as_images', 'report_page', 'write_report']
 import base64
 import json
 import re
+from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
@@ -32,7 +33,7 @@ from syntaxprobe.experiments.examples import (
     predictions,
     tree_quotations,
 )
-from ..metrics.formatting import METRIC_NAMES, PERCENTAGES, format_score
+from ..metrics.formatting import METRIC_NAMES, PERCENTAGES, format_score, short_names
 from ..probes.kinds import KINDS
 from ..probes.labelled import LabelledProbe
 from ..results.cells import Cell
@@ -43,6 +44,7 @@ from ..results.tables import condition_columns, deciders, has_several_ranks, run
 from .curves import plot_layers, plot_ranks
 from .heat_maps import plot_transfer
 from .scores import probe_names
+from .standings import standing
 
 # %% ../../nbs/viz/report.ipynb #59327e3f
 _HEADLINES = {  # By kind: the probe, its first metric, and what that counts
@@ -98,6 +100,8 @@ class _Best(NamedTuple):
     cell: Cell  # Of the first seed
     seeds: list[int]
     finding: str
+    name: str  # Of the model and its conditions
+    run: Results
 
 
 def _best_cells(results: Results) -> Iterator[_Best]:
@@ -114,7 +118,18 @@ def _best_cells(results: Results) -> Iterator[_Best]:
         label += f", rank {first['rank']}" * ("rank" in cell.labels)
         label += f", seed {cell.labels['seed']}" * (len(seeds) > 1)
         label += f", {kind}" * isinstance(cell.probe, LabelledProbe)
-        yield _Best(label, cell, seeds, f"{name}: {_finding(rows, run.table, kind)}")
+        yield _Best(label, cell, seeds, f"{name}: {_finding(rows, run.table, kind)}", name, run)
+
+
+def _openings(bests: Sequence[_Best], titles: Mapping[str, str]) -> list[tuple[str, str, str]]:
+    "For each opening paragraph: its subject, the best layer, and that layer's margin and ties."
+    short, found = short_names(best.cell.labels["model"] for best in bests), []
+    for best in sorted(bests, key=lambda best: list(titles).index(best.cell.labels["probe"])):
+        kind, model = best.cell.labels["probe"], best.cell.labels["model"]
+        task = f" on {best.cell.labels['corpus']}" * bool(best.cell.task)
+        name = short[model] + best.name.removeprefix(model)
+        found.append((f"{titles[kind]}{task}, {name}", *standing(best.run.select(probe=kind))))
+    return found
 
 # %% ../../nbs/viz/report.ipynb #b24fa660
 def _tree_section(quotation: Quotation) -> dict[str, str]:
@@ -159,6 +174,24 @@ def _settings(cell: Cell, seeds: Sequence[int]) -> dict[str, object]:
     }
 
 
+def _score_table(frame: pd.DataFrame) -> dict[str, object]:
+    "A table for reading, with its rows grouped by run."
+    places = [name for name in frame.index.names if name in ("layer", "rank")]
+    runs: dict[str, list[list[str]]] = {}
+    for label, scores in zip(frame.index, frame.to_numpy().tolist()):
+        own = dict(zip(map(str, frame.index.names), label))
+        said = (v if k == "model" else f"{k} {v}" for k, v in own.items() if k not in places and v)
+        name = ", ".join(part for part in said if part != "control none")
+        runs.setdefault(name, []).append([*(own[str(place)] for place in places), *scores])
+    splits = Counter(frame.columns.get_level_values(0))
+    return {
+        "places": places,
+        "splits": splits,
+        "metrics": [m for _, m in frame.columns],
+        "runs": runs,
+    }
+
+
 def as_images(figures: Mapping[str, Figure]) -> dict[str, str]:
     "Figures as addresses that hold the picture itself."
     encoded = {name: base64.b64encode(render(f, "svg")).decode() for name, f in figures.items()}
@@ -188,7 +221,10 @@ def report_page(
     corpora = list(table["corpus"].unique())
     topic = "Parse trees" if list(groups) == [""] else "Probes" if "" in groups else "Linear probes"
     place = f"{len(corpora)} corpora" if len(corpora) > 3 and any(groups) else ", ".join(corpora)
-    tables = {name: frame.to_html(border=0) for name, frame in readable_tables(table).items()}
+    tables = readable_tables(table)
+    if (overview := tables.pop(OVERVIEW, None)) is not None:  # Its scores go before their details.
+        overview = overview["test"].reset_index(["corpus", "metric"])
+        overview = overview[[*overview.columns[2:], "metric", "corpus"]].reset_index()
     cells, titles = [(best.label, best.cell) for best in bests], probe_names(results.cells)
     trees, left_out = tree_quotations(cells)
     settings = [_settings(best.cell, best.seeds) for best in bests]
@@ -199,7 +235,8 @@ def report_page(
         title=f"{topic} in {subject}, on {place}",
         has_trees="" in groups,
         has_tasks=any(groups),
-        overview=tables.pop(OVERVIEW, None),
+        overview=None if overview is None else overview.to_html(border=0, index=False),
+        openings=[] if audit else _openings(bests, titles),
         label_examples=[]
         if audit
         else [_label_section(q, titles) for q in label_quotations(cells)],
@@ -207,7 +244,7 @@ def report_page(
         audit=audit,
         notes=results.notes,
         figures=as_images(figures),
-        tables=tables,
+        tables={name: _score_table(frame) for name, frame in tables.items()},
         metrics=set(table["metric"]),
         caption=[line for line in results.caption if line not in results.notes],
         examples=list(map(_tree_section, trees)),

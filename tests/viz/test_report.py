@@ -1,5 +1,6 @@
 """The report is one self-contained page that shows words as they were typed."""
 
+from dataclasses import replace
 from html.parser import HTMLParser
 
 import numpy as np
@@ -7,6 +8,8 @@ import pytest
 
 import syntaxprobe as sp
 from syntaxprobe.viz.report import report_page
+from syntaxprobe.viz.standings import standing
+from tests.results.conftest import made_up  # noqa: F401
 
 pytestmark = pytest.mark.slow
 
@@ -48,6 +51,22 @@ def test_the_page_stands_alone_and_words_stay_text(tmp_path):
     [finding] = [text for text in page.texts if text.startswith("other, t 0: the distance")]
     assert f"layer {best['layer']} " in finding and f"{100 * best['value']:.1f}%" in finding
     assert finding.endswith("LINEAR finds 100.0%.")
+    opening = page.texts.index("Distance probe, other, t 0:")
+    assert opening < page.texts.index(finding)
+    assert page.texts[opening + 1] == f"layer {best['layer']} is best on dev."
+
+
+def test_the_opening_gives_the_margin_and_the_ties(made_up):  # noqa: F811
+    results = made_up({0: 0.5, 1: (0.7, 0.8), 2: (0.9, 0.8), 3: (0.7, 0.95), 4: (0.7, 0.8)})
+    test = results.table.query("split == 'test'")
+    lead = test.query("layer == 2")["value"].item() - test.query("layer.isna()")["value"].item()
+    layer, rest = standing(results)
+    assert layer == "layer 2 is best on dev."
+    assert f"{100 * lead:.1f} points above LINEAR (paired 95% interval" in rest
+    assert rest.endswith("Layers 1 and 4 tie with it. Layer 3 did better on test.")
+
+    _, rest = standing(sp.Results(replace(cell, scores={}) for cell in results.cells))
+    assert "points above LINEAR. Ties cannot be tested" in rest
 
 
 def test_missing_examples_are_explained(tmp_path):
