@@ -321,7 +321,8 @@ class Results:
 
         All that it does not predict stays as in the gold file, but for a distance probe's
         relations, which are blank. The official UD scorer counts punctuation, and so agrees with
-        a sweep under `punctuation="keep"`.
+        a sweep under `punctuation="keep"`. Sentences that the sweep left out, as under `max_eval`,
+        are not written; `parse` reads a whole file.
 
         Parameters
         ----------
