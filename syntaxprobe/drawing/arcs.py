@@ -23,7 +23,8 @@ from syntaxprobe.drawing.layout import (
     LABEL_SIZE,
     Arc,
     label_places,
-    make_room,
+    label_room,
+    lay_out_words,
     place_arcs,
     tallest,
     word_centres,
@@ -88,25 +89,18 @@ class _Line:
     def __init__(self, view: ArcView, lettering: Lettering) -> None:
         self.view, self.lettering = view, lettering
         self.widths = [lettering.width(word) for word in view.words]
-        self.centres, self.length = word_centres(self.widths, gap=0.75, least=1.7)
         self.reach, self.spread = 0.85, 1.1  # From the line to the arcs; of the feet on a word
-        sides = [edges for row in view.rows for edges in (row.above, row.below)]
-        shifts = make_room(self.centres, sides, self.spread, self._label_room)
-        self.centres = [x + shift for x, shift in zip(self.centres, shifts)]
-        self.length += shifts[-1]
+        self.centres, self.length = lay_out_words(view, lettering.width, 0.75, 1.7, self.spread)
         self.is_turned = self.length * _SIZE > _WIDEST
         if self.is_turned:
             pitch = max(1.2, _TURNED_WIDTH / _SIZE / len(self.widths))
             self.centres, self.length = word_centres([0] * len(self.widths), 0, pitch)
             self.reach, self.spread = max(self.widths) / 2 + 0.4, 0.5 * pitch
 
-    def _label_room(self, label: str) -> float:
-        return LABEL_SIZE * self.lettering.width(label) + 0.5
-
     def place(self, edges: Sequence[Edge]) -> tuple[list[Arc], float]:
         "The arcs of one side, and how far from the line they stand."
         labels = {edge.label for edge in edges if edge.label and self.is_turned}
-        band = max(map(self._label_room, labels), default=0)
+        band = max((label_room(self.lettering.width(label)) for label in labels), default=0)
         return place_arcs(edges, self.centres, self.spread, not self.is_turned), self.reach + band
 
     def draw_labels(self, axes: Axes, arcs: Sequence[Arc], base: float, direction: int) -> None:

@@ -4,7 +4,7 @@
 
 # %% auto #0
 __all__ = ['Point', 'LABEL_SIZE', 'LABEL_LIFT', 'arc_levels', 'word_centres', 'Arc', 'place_arcs', 'tallest', 'label_places',
-           'make_room', 'scale_ends', 'whole_ticks']
+           'make_room', 'lay_out_words', 'label_room', 'scale_ends', 'whole_ticks']
 
 # %% ../../nbs/drawing/layout.ipynb #8e0a4dd9
 import math
@@ -17,7 +17,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..core.files import Array
-from .views import Edge
+from .views import ArcView, Edge
 
 # %% ../../nbs/drawing/layout.ipynb #64165821
 def arc_levels(edges: Sequence[Edge]) -> list[int]:
@@ -145,6 +145,26 @@ def make_room(
         spanned = gaps[left + 1 : right + 1]
         spanned += max(0, shortfall - spanned.sum()) / len(spanned)
     return list(gaps.cumsum())
+
+
+def lay_out_words(
+    view: ArcView,
+    width: Callable[[str], float],  # Of any text, in ems
+    gap: float,
+    least: float,
+    spread: float,
+) -> tuple[list[float], float]:
+    "As `word_centres`, with room made for the labels of all the view's rows."
+    centres, length = word_centres(list(map(width, view.words)), gap, least)
+    sides = (edges for row in view.rows for edges in (row.above, row.below))
+    labelled = [edges for edges in sides if any(edge.label for edge in edges)]
+    shifts = make_room(centres, labelled, spread, lambda label: label_room(width(label)))
+    return [float(x + shift) for x, shift in zip(centres, shifts)], float(length + shifts[-1])
+
+
+def label_room(width: float) -> float:
+    "What a label needs, with its margins, if it is this wide at the size of the words."
+    return LABEL_SIZE * width + 0.5
 
 # %% ../../nbs/drawing/layout.ipynb #af232145
 def scale_ends(values: Array) -> tuple[float, float]:

@@ -14,10 +14,9 @@ from syntaxprobe.drawing.layout import (
     LABEL_SIZE,
     Arc,
     label_places,
-    make_room,
+    lay_out_words,
     place_arcs,
     tallest,
-    word_centres,
 )
 from syntaxprobe.drawing.svg import (
     BLUE,
@@ -116,10 +115,6 @@ def _labels(arcs: Sequence[Arc], base: float, down: int) -> Iterator[str]:
     yield "</g>"
 
 
-def _label_room(label: str) -> float:
-    return LABEL_SIZE * text_width(label) + 0.5
-
-
 def _legend(y: float, has_arrows: bool, view: ArcView) -> Iterator[str]:
     x = _MARGIN
     for kind, stroke in list(_STROKES.items())[: 4 + has_arrows]:
@@ -138,11 +133,7 @@ def arcs_svg(*views: ArcView) -> str:
     width, y = 0.0, 0.0
     for view in views:
         words, skipped, rows, _ = view
-        centres, length = word_centres([text_width(word) for word in words], gap=0.9, least=2.0)
-        sides = [edges for row in rows for edges in (row.above, row.below)]
-        if labelled := [edges for edges in sides if any(edge.label for edge in edges)]:
-            shifts = make_room(centres, labelled, _SPREAD, _label_room)
-            centres, length = [x + shift for x, shift in zip(centres, shifts)], length + shifts[-1]
+        centres, length = lay_out_words(view, text_width, gap=0.9, least=2.0, spread=_SPREAD)
         for row in rows:
             above, below = (place_arcs(edges, centres, _SPREAD) for edges in (row.above, row.below))
             if row.label:
