@@ -20,7 +20,7 @@ from ..encoders.protocol import Encoder
 from ..encoders.vectors import Vectors, as_vectors
 from ..experiments.arguments import plan_treebank
 from ..experiments.sweeps import SweepPlan
-from ..metrics.intervals import Difference, holm, paired_test
+from ..metrics.intervals import LEVEL, Difference, holm, paired_test
 from ..metrics.pooling import DEFINITIONS
 from ..results.cells import Cell
 from ..results.results import Results
@@ -102,7 +102,6 @@ def _trained(plan: SweepPlan) -> list[Cell]:
     return [cell for cell in plan.run().cells if not cell.is_baseline]
 
 # %% ../../nbs/audits/checks.ipynb #92e9a12d
-_LEVEL = 0.05
 _CHECKS = {  # The controls for each probe and metric
     ("distance", "uuas"): ("shuffled", "LINEAR", "position", "random", "layer 0"),
     ("depth", "nspr"): ("shuffled", "LINEAR", "position", "random", "layer 0"),
@@ -152,7 +151,7 @@ def _test(kind: str, metric: str, control: str, cells: Mapping[str, Sequence[Cel
 def _outcome(check: Check, p_holm: float) -> Outcome:
     if check.not_run:
         return "not run"
-    if p_holm >= _LEVEL:
+    if p_holm >= LEVEL:
         return "no clear difference"
     is_better = (check.difference < 0) == DEFINITIONS[check.metric].lower_is_better
     return "better" if is_better else "worse"

@@ -27,12 +27,11 @@ from ..drawing.frames import Frame, Renaming
 from ..metrics.formatting import METRIC_NAMES
 from ..probes.kinds import PROBE_NAMES
 from ..results.results import Results
-from ..results.tables import SCORED, ScoredSplit, condition_columns, run_name
+from ..results.tables import SCORED, ScoredSplit, condition_columns, probe_names, run_name
 from .charts import BEST_LABEL, Chart, Look, column_label, short_number
 from syntaxprobe.viz.scores import (
     band_note,
     format_value,
-    probe_names,
     scores_caption,
 )
 from .table_charts import table_chart

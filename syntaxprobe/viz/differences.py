@@ -25,6 +25,7 @@ from syntaxprobe.drawing.figures import (
 )
 from ..drawing.frames import Frame, Renaming
 from ..metrics.formatting import PERCENTAGES
+from ..metrics.intervals import LEVEL
 from ..probes.kinds import PROBE_NAMES
 from .breakdowns import name_rows
 from .charts import grouping_name, hue_colours, is_ordered
@@ -32,7 +33,6 @@ from .curves import name_places, panel_grid, scale_axis
 from .scores import AXIS_LABELS
 
 # %% ../../nbs/viz/differences.ipynb #b449f9bb
-_LEVEL = 0.05
 _NUMBERS = ["difference", "low", "high"]
 
 
@@ -44,7 +44,7 @@ def _draw_series(axes: Axes, rows: pd.DataFrame, colour: str, marker: str, is_ta
     (axes.hlines if is_tall else axes.vlines)(
         rows["_place"], rows["low"], rows["high"], colour, lw=1.1
     )
-    for is_clear, own in rows.groupby(rows["p_holm"] < _LEVEL):
+    for is_clear, own in rows.groupby(rows["p_holm"] < LEVEL):
         point = own[["difference", "_place"] if is_tall else ["_place", "difference"]].to_numpy(
             float
         )
@@ -81,7 +81,7 @@ def _draw_panel(axes: Axes, table: pd.DataFrame, by: Sequence[str], frame: Frame
             axes.plot([], [], marker, color=colour, markersize=4.5, label=frame.text(name))
         _draw_series(axes, rows, colour, marker, is_tall)
     ink = INK if others else COLOURS[0]
-    for fill, name in ((ink, f"p < {_LEVEL} (Holm)"), ("white", "not significant")):
+    for fill, name in ((ink, f"p < {LEVEL} (Holm)"), ("white", "not significant")):
         axes.plot([], [], "o", color=ink, mfc=fill, markersize=4.5, label=frame.text(name))
     name = frame.rename(AXIS_LABELS[metric].removesuffix(" (%)"), metric)
     up = frame.text(f"Δ {name}" + " (points)" * (metric in PERCENTAGES))

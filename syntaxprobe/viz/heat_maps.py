@@ -29,9 +29,9 @@ from ..drawing.frames import Frame, Renaming
 from ..metrics.formatting import PERCENTAGES, format_interval, format_score
 from ..metrics.pooling import DEFINITIONS
 from ..results.results import Results
-from ..results.tables import ScoredSplit, deciders
+from ..results.tables import ScoredSplit, deciders, probe_names
 from .charts import GRID_COLOURS, Grid
-from .scores import AXIS_LABELS, probe_names, scores_caption
+from .scores import AXIS_LABELS, scores_caption
 
 # %% ../../nbs/viz/heat_maps.ipynb #8941a1d3
 def draw_grid(axes: Axes, grid: Grid) -> None:

@@ -37,13 +37,18 @@ from ..metrics.formatting import METRIC_NAMES, PERCENTAGES, format_score, short_
 from ..probes.kinds import KINDS
 from ..probes.labelled import LabelledProbe
 from ..results.cells import Cell
-from ..results.printing import OVERVIEW, readable_tables
+from ..results.printing import OVERVIEW, narrowed, readable_tables
 from ..results.results import Results
 from ..results.selection import by_task
-from ..results.tables import condition_columns, deciders, has_several_ranks, run_name
+from syntaxprobe.results.tables import (
+    condition_columns,
+    deciders,
+    has_several_ranks,
+    probe_names,
+    run_name,
+)
 from .curves import plot_layers, plot_ranks
 from .heat_maps import plot_transfer
-from .scores import probe_names
 from .standings import standing
 
 # %% ../../nbs/viz/report.ipynb #59327e3f
@@ -222,9 +227,7 @@ def report_page(
     topic = "Parse trees" if list(groups) == [""] else "Probes" if "" in groups else "Linear probes"
     place = f"{len(corpora)} corpora" if len(corpora) > 3 and any(groups) else ", ".join(corpora)
     tables = readable_tables(table)
-    if (overview := tables.pop(OVERVIEW, None)) is not None:  # Its scores go before their details.
-        overview = overview["test"].reset_index(["corpus", "metric"])
-        overview = overview[[*overview.columns[2:], "metric", "corpus"]].reset_index()
+    overview = narrowed(OVERVIEW, tables.pop(OVERVIEW))[1] if OVERVIEW in tables else None
     cells, titles = [(best.label, best.cell) for best in bests], probe_names(results.cells)
     trees, left_out = tree_quotations(cells)
     settings = [_settings(best.cell, best.seeds) for best in bests]
@@ -235,7 +238,7 @@ def report_page(
         title=f"{topic} in {subject}, on {place}",
         has_trees="" in groups,
         has_tasks=any(groups),
-        overview=None if overview is None else overview.to_html(border=0, index=False),
+        overview=None if overview is None else overview.to_html(border=0),
         openings=[] if audit else _openings(bests, titles),
         label_examples=[]
         if audit

@@ -14,7 +14,7 @@ import pandas as pd
 
 from ..core.errors import InputError, SyntaxprobeWarning
 from ..metrics.formatting import METRIC_NAMES, PERCENTAGES, format_score, listed
-from ..metrics.intervals import holm
+from ..metrics.intervals import LEVEL, holm
 from ..metrics.pooling import DEFINITIONS
 from ..results.comparison import compare
 from ..results.results import Results
@@ -22,9 +22,6 @@ from ..results.selection import subjects
 from ..results.tables import deciders
 
 # %% ../../nbs/viz/standings.ipynb #ce24324a
-_LEVEL = 0.05
-
-
 def _layers(numbers: list[int]) -> str:
     "Such as `Layers 2 and 5 to 8`."
     parts = []
@@ -68,8 +65,8 @@ def _ties(run: Results, layer: int, metric: str) -> str:
         return "Ties cannot be tested, since these results lack enough sentences' scores."
     p_holm = holm(tests["p_value"].to_numpy())
     is_better = (tests["difference"] < 0) == DEFINITIONS[metric].lower_is_better
-    tied = tests.loc[p_holm >= _LEVEL, "layer"].tolist()
-    better = tests.loc[(p_holm < _LEVEL) & is_better, "layer"].tolist()
+    tied = tests.loc[p_holm >= LEVEL, "layer"].tolist()
+    better = tests.loc[(p_holm < LEVEL) & is_better, "layer"].tolist()
     found = f"{_layers(tied)} tie{'s' * (len(tied) == 1)}" if tied else "No other layer ties"
     return f"{found} with it." + (f" {_layers(better)} did better on test." if better else "")
 
