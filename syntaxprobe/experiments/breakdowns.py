@@ -7,6 +7,7 @@ __all__ = ['possible_groupings', 'group_scores', 'label_scores', 'given_treebank
 
 # %% ../../nbs/experiments/breakdowns.ipynb #3a1ca260
 from collections.abc import Iterable, Mapping, Sequence
+from typing import cast
 
 import numpy as np
 import pandas as pd
@@ -16,7 +17,7 @@ from ..core.files import PathLike
 from ..corpora.loading import several_corpora
 from ..corpora.sentences import Sentence
 from ..corpora.splits import Treebank
-from ..corpora.treebanks import is_from_sample, load_treebank
+from ..corpora.treebanks import TreebankLike, is_from_sample, load_treebank
 from ..metrics.breakdowns import GROUPINGS, TREE_GROUPINGS, Annotated, Grouping
 from ..metrics.intervals import margin_over_seeds, resampling_units, share_intervals
 from ..metrics.pooling import divide
@@ -108,7 +109,7 @@ def _places(results: Results, metric: str, conditions: list[str]) -> list[list[C
 
 def given_treebanks(treebank: Treebanks, data: PathLike | None = None) -> list[Treebank]:
     "The treebanks of an argument that takes one, a list or none."
-    return [load_treebank(one, data=data) for one in several_corpora(treebank)]
+    return [load_treebank(cast(TreebankLike, one), data=data) for one in several_corpora(treebank)]
 
 
 def _choose(results: Results, probe: str | None, metric: str | None) -> tuple[str, str]:

@@ -21,7 +21,7 @@ from ..corpora.identity import CorpusIdentity
 from ..corpora.loading import load_corpus, several_corpora
 from ..corpora.sentences import HasWords
 from ..corpora.splits import SPLITS, CorpusLike, Splits, Treebank, scored_forms, screened
-from ..corpora.treebanks import load_treebank
+from ..corpora.treebanks import TreebankLike, load_treebank
 from ..encoders.baselines import PositionEncoder, with_random_weights
 from ..encoders.identity import EncoderIdentity
 from ..encoders.protocol import Encoder, EncoderLike
@@ -143,7 +143,8 @@ class Origins:
                 loaded = [load_corpus(one) for one in given]  # A wrong path is then refused.
                 found = find_task_corpus(cell, loaded, download=True)
             else:
-                found = own_treebank(cell, [load_treebank(one) for one in given], download=True)
+                treebanks = [load_treebank(cast(TreebankLike, one)) for one in given]
+                found = own_treebank(cell, treebanks, download=True)
             if found is None:
                 raise InputError(
                     f"this needs {cell.record['corpus']['name']}, with the same sentences as in "

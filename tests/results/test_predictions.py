@@ -148,6 +148,14 @@ def test_loaded_results_find_their_corpus_or_ask(results, treebank, tagged, task
         pd.testing.assert_frame_equal(found, both.predictions(kind))
 
 
+def test_the_swapped_words_of_the_lexical_control_are_not_read(results, treebank):
+    swapped = sp.sweep(Spelling(), treebank, probes="distance", controls="lexical", **QUICK)
+    assert swapped.predictions().equals(results.select(probe="distance").predictions())
+    assert set(sp.breakdown(swapped, "depth")["control"]) == {"none"}
+    with pytest.raises(sp.InputError, match="no probe of its own"):
+        swapped.predictions(control="lexical")
+
+
 def test_what_has_no_answer_is_refused(results, tagged):
     for call, message in [
         (tagged.predictions, "hold the tasks .*; name one"),
