@@ -129,6 +129,11 @@ def test_span_types_agree_with_seqeval(treebank, strict):
     tags = by_sentence(words, "gold_tag"), by_sentence(words, "predicted_tag")
     mode = strict and "strict"
     report = classification_report(*tags, output_dict=True, zero_division=0, mode=mode)
+    known = {word.lower() for sentence in corpus.train for word in sentence.words}
+    spans = words.assign(is_new=~words["word"].str.lower().isin(known))
+    is_new = spans.groupby(spans["gold_tag"].str.startswith("B").cumsum())["is_new"].any()
+    counts = sp.breakdown(results, "seen_word", metric="recall", **options)["count"]
+    assert list(counts) == [(~is_new).sum(), is_new.sum()]
     for metric, theirs in [("f1", "f1-score"), ("recall", "recall"), ("precision", "precision")]:
         rows = sp.breakdown(results, "tag", metric=metric, **options)
         assert len(rows) > 2
