@@ -36,7 +36,7 @@ SECTIONS = {
         *("probes/structural", "probes/geometry", "metrics/decoding", "metrics/structural"),
         *("probes/baselines", "encoders/baselines", "probes/structural_fitting"),
         *("metrics/intervals", "probes/linear", "probes/controls", "metrics/attachment"),
-        *("probes/depprobe", "probes/polar"),
+        *("probes/depprobe", "probes/polar", "results/predictions", "results/subspaces"),
     ],
     "Methods: shallow syntax": [
         *("chunking/chunker", "chunking/conversion", "metrics/spans", "msync/models"),
