@@ -12,7 +12,7 @@ from tempfile import TemporaryDirectory
 from typing import Any
 
 _RENDER = """
-for _, path in ipairs(arg) do
+for path in io.lines() do
   local source = assert(io.open(path))
   local document = pandoc.read(source:read("a"), "markdown")
   source:close()
@@ -72,7 +72,8 @@ def write_internals(site: Path, frame: str, notebooks: Mapping[str, Any]) -> Non
         path.write_text(as_markdown(notebooks[page]), "utf-8")
     with TemporaryDirectory() as temporary:
         (script := Path(temporary) / "render.lua").write_text(_RENDER)
-        subprocess.run(["quarto", "pandoc", "lua", script, *paths.values()], check=True)
+        listing = "\n".join(map(str, paths.values()))  # As arguments, so many crash Pandoc.
+        subprocess.run(["quarto", "pandoc", "lua", script], input=listing.encode(), check=True)
     for page, path in paths.items():
         title = notebooks[page].frontmatter_["title"]
         path.write_text(in_frame(frame, page, title, path.read_text("utf-8")), "utf-8")
