@@ -25,13 +25,13 @@ from ...experiments.probe_tasks import ProbeTask, choose_tasks
 from ...metrics.formatting import METRIC_NAMES
 from ...results.results import Results, load_results
 from ...results.shipped import SHIPPED_FOLDER
+from ...results.tables import probe_names
 from .breakdown_panel import BreakdownPanel
 from .controls import PickControls
 from .scores_panel import ScoreView, explanation, scores_figure, scores_html
 from .selection import Selection
 from .sentence_panel import SentencePanel, SentenceView, offered_views
 from .training_panel import TrainingPanel
-from ..scores import probe_names
 from ..svg_charts import CURVE_COLOURS
 from syntaxprobe.viz.widgets import (
     Viewer,
