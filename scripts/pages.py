@@ -100,7 +100,7 @@ class Pages:
     def _add_api_page(self, task: str, names: list[str]) -> None:
         page = "reference/api/" + re.sub(r"\W+", "_", task.lower()) + ".ipynb"
         # Without an opening paragraph, Quarto's search would lose the name of the first entry.
-        entries = [", ".join(f"[`{name}`](#{anchor_of(name)})" for name in names)]
+        entries = [f"The [table of the API](/{API_PAGE}) has the names for other tasks."]
         for found in map(self.find, names):
             note = f"How it works, and its source: [{self.titles[found.page]}](/{found.page})."
             entries.append(document(found, self.classes, note))
