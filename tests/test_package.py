@@ -113,8 +113,7 @@ def test_a_folder_imports_only_from_those_before_it():
         for path, (folder, names) in package_imports().items()
         for name in out_of_order(names, folder)
     }
-    # mSynC is an encoder that rests on a chunker, which may rest on an encoder.
-    assert found == {("encoders/loading.py", "msync")}
+    assert found == set()
 
 
 # Dependencies

@@ -4,8 +4,6 @@ import ast
 import json
 import shutil
 from importlib import import_module
-from inspect import isabstract
-from itertools import filterfalse
 from pathlib import Path
 
 import numpy as np
@@ -55,13 +53,13 @@ def stamps(tree):
 
 
 def module_at(path):
-    return import_module(f"syntaxprobe.{path.parent.name}.{path.stem}")
+    return import_module(".".join(path.relative_to(PACKAGE.parent).with_suffix("").parts))
 
 
 def writable_formats():
     """The kind and newest version of all that the source stamps."""
     formats = set()
-    for path in set(PACKAGE.glob("*/*.py")) - {
+    for path in set(PACKAGE.glob("*/**/*.py")) - {
         PACKAGE / "core" / f"{n}.py" for n in ("files", "outputs")
     }:
         for owner, kind, version in stamps(ast.parse(path.read_text("utf-8"))):
@@ -71,7 +69,7 @@ def writable_formats():
                 continue
             for sibling in path.parent.glob("*.py"):  # Defines the classes that inherit the call
                 module_at(sibling)
-            for model in filterfalse(isabstract, descendants(names[owner])):
+            for model in (c for c in descendants(names[owner]) if hasattr(c, "kind")):
                 formats.add((eval(kind, names, {"self": model}), model.format_version))
     return formats
 

@@ -150,11 +150,3 @@ def map_on_workers(
         finally:
             if opened.status == "running":
                 opened.cancel(futures)
-
-# %% ../../nbs/cluster/workers.ipynb #feea45f0
-def __getattr__(name: str) -> object:
-    if name not in ("connected", "spread", "ClientLike"):
-        raise AttributeError(name)
-    import importlib
-
-    return getattr(importlib.import_module("syntaxprobe.experiments.clients"), name)

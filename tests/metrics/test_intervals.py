@@ -38,7 +38,7 @@ def covers(metric, scores, units, truth):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize(("metric", "trials"), [("uuas", 1000), ("dspr", 300)])
+@pytest.mark.parametrize(("metric", "trials"), [("uuas", 1000), ("dspr", 600)])
 def test_intervals_cover_the_truth_in_unequal_documents(metric, trials):
     rng, hits = np.random.default_rng(0), []
     for _ in range(trials):
@@ -60,7 +60,7 @@ def test_resampling_sentences_would_not():
 @pytest.mark.parametrize(("seeds", "spread"), [(2, 0.03), (3, 0.015)])
 def test_intervals_cover_the_truth_when_seeds_differ(seeds, spread):
     rng, hits, hits_without = np.random.default_rng(0), [], []
-    for _ in range(150):
+    for _ in range(300):
         units, lengths, ease = draw_corpus(rng)
         runs = [draw_scores(rng, lengths, ease + luck) for luck in rng.normal(0, spread, seeds)]
         values = np.array([pool(["uuas"], scores)["uuas"] for scores in runs])
@@ -88,8 +88,8 @@ def rejections(trials, gain=0.0, seeds=1, spread=0.0):
 
 @pytest.mark.slow
 def test_the_paired_test_holds_its_level():
-    assert 0.03 <= rejections(400) <= 0.07
-    assert rejections(100, seeds=3, spread=0.015) <= 0.06
+    assert 0.03 <= rejections(800) <= 0.07
+    assert rejections(200, seeds=3, spread=0.015) <= 0.06
 
 
 def test_the_paired_test_has_power():

@@ -40,7 +40,7 @@ def corpus(sample, tmp_path_factory):
 @pytest.fixture
 def undrawn(monkeypatch):
     """Drawing its curves would take longer than a short run's training."""
-    monkeypatch.setattr(curves, "plot_losses", lambda _: None)
+    monkeypatch.setattr(curves, "plot_losses", lambda *_: None)
     monkeypatch.setattr(curves, "save_figure", lambda *_: None)
 
 

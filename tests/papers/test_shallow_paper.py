@@ -95,7 +95,7 @@ def test_a_number_that_the_paper_lacks_is_refused(paper):
 @pytest.mark.slow
 def test_a_run_is_published_with_its_tables_and_figures(tmp_path, monkeypatch):
     monkeypatch.setattr(reproduction, "save_figure", lambda _, path: path.touch())
-    run = sp.load_reproduction(STORED / "shallow-syntax-1")
+    run = sp.load_reproduction("shallow-syntax")
     reproduction.publish(run, tmp_path, plan=[{}], differences=run.differences())
     tables = {f"table-{name}" for name in (2, 3, 4, 5, "structural")}
     figures = {f"figure-{name}" for name in (1, 2, "structural", "chunking")}

@@ -59,10 +59,10 @@ def test_four_long_training_words_do_not_hide_the_trees(sample):
 @pytest.mark.parametrize(
     ("probe", "metric"),
     [
-        (sp.DistanceProbe(64, epochs=20), "uuas"),
-        (sp.DepthProbe(64, epochs=20), "nspr"),
-        (sp.DepProbe(64, epochs=20), "las"),
-        (sp.PolarProbe(64, angle_weight=3, epochs=20), "las"),
+        (sp.DistanceProbe(64), "uuas"),
+        (sp.DepthProbe(64), "nspr"),
+        (sp.DepProbe(64), "las"),
+        (sp.PolarProbe(64, angle_weight=3), "las"),
     ],
     ids=lambda value: getattr(value, "kind", ""),
 )

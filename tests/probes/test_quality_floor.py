@@ -4,16 +4,17 @@ import pytest
 
 import syntaxprobe as sp
 
-MARGINS = {"uuas": 0.05, "root_accuracy": 0.20}
+MARGINS = {"uuas": 0.20, "root_accuracy": 0.20}
 
 
 @pytest.mark.slow
-def test_bert_beats_linear_and_its_own_embeddings_on_ewt(bert, ewt):
-    treebank = sp.Treebank(ewt.train[::50], ewt.dev[::200], ewt.test[::24])
-    table = sp.sweep(bert, treebank, layers=[0, 4], ranks=32).table.query("split == 'test'")
+def test_bert_beats_linear_and_its_own_embeddings_on_ewt(ewt):
+    """All three splits are cut from EWT's dev set, whose vectors other tests need too."""
+    bert = sp.load_encoder("google-bert/bert-base-cased", precision="float32")
+    treebank = sp.Treebank(ewt.dev[:1400], ewt.dev[1400:1550], ewt.dev[1550:])
+    table = sp.sweep(bert, treebank, layers=[0, 7], ranks=32).table.query("split == 'test'")
     for metric, margin in MARGINS.items():
         rows = table[table.metric == metric]
         [linear] = rows[rows.model == "LINEAR"].value
         embeddings, middle = rows[rows.model != "LINEAR"].sort_values("layer").value
-        print(metric, linear, embeddings, middle)
         assert middle > linear + margin and middle > embeddings + margin
