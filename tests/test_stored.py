@@ -45,7 +45,7 @@ def stamps(tree):
     for statement in tree.body:
         owner = statement.name if isinstance(statement, ast.ClassDef) else None
         for call in (node for node in ast.walk(statement) if isinstance(node, ast.Call)):
-            first = {"stamp": 0, "save_arrays": 1, "save_weights": 1}.get(
+            first = {"stamp": 0, "RunFormat": 0, "save_arrays": 1, "save_weights": 1}.get(
                 ast.unparse(call.func).split(".")[-1]
             )
             if first is not None:

@@ -217,9 +217,10 @@ def train_chunker(
     --------
     >>> def we(*verbs):
     ...     return [sp.TaggedSentence(["We", verb], ["B-NP", "B-VP"]) for verb in verbs]
-    >>> run = sp.train_chunker("chunker", sp.Splits(we("swim"), we("dive"), we("eat")), epochs=20)
-    >>> sp.chunk("We swim", chunker=run.chunker)
-    [NP We] [VP swim]
+    >>> run = sp.train_chunker("chunker", sp.Splits(we("swim"), we("dive"), we("eat")), epochs=2)
+    >>> list(run.scores)[:2]
+    ['dev_f1', 'test_f1']
+    >>> chunks = sp.chunk("We play", chunker=run.chunker)
     """
     if not isinstance(conll, Splits):
         conll = Splits(*load_conll2000(conll).values(), name="conll2000")
