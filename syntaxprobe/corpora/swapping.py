@@ -14,7 +14,7 @@ from dataclasses import replace
 from ..core.errors import InputError
 from ..core.files import fingerprint
 from .formats.conllu_writer import word_rows
-from .sentences import Sentence
+from .sentences import Corpus, Sentence
 from .splits import Treebank
 from .surface import find_surface, tokens
 
@@ -78,7 +78,8 @@ def swapped_treebank(treebank: Treebank, seed: int = 0) -> tuple[Treebank, float
             f"and {treebank.name} has none in its train split"
         )
     dev, test = (
-        [swap_words(s, vocabulary, seed) for s in part] for part in (treebank.dev, treebank.test)
+        Corpus(swap_words(s, vocabulary, seed) for s in part)
+        for part in (treebank.dev, treebank.test)
     )
     pairs = zip(treebank.dev + treebank.test, dev + test)
     changed = [a != b for old, new in pairs for a, b in zip(old.words, new.words)]

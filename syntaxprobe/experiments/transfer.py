@@ -59,13 +59,14 @@ def _is_meant(choice: object, given: object) -> bool:
 def _choices(train_on: object, given: Sequence[Given], names: Sequence[str]) -> list[str]:
     "`train_on`, with each corpus in it as its name."
     is_one = any(_is_meant(train_on, one) for one in given) or isinstance(train_on, str)
-    choices = []
+    choices: list[str] = []
     for choice in train_on if isinstance(train_on, Iterable) and not is_one else [train_on]:
         meant = (name for name, one in zip(names, given) if _is_meant(choice, one))
-        choices.append(next(meant, choice.name if isinstance(choice, Splits) else choice))
-        if not isinstance(choices[-1], str):
+        name = next(meant, choice.name if isinstance(choice, Splits) else choice)
+        if not isinstance(name, str):
             raise InputError("train_on is not among the treebanks; give the same object, or a name")
-        check_choice("train_on", choices[-1], [*get_args(TrainOn), *names])
+        check_choice("train_on", name, [*get_args(TrainOn), *names])
+        choices.append(name)
     return several("train_on", choices)
 
 
@@ -199,7 +200,7 @@ def plan_transfer(
     tasks = [task for task in given if isinstance(task, ProbeTask)]
     if tasks and (len(tasks) < len(given) or kinds != ["distance"]):
         raise InputError("give either treebanks and their `probes`, or only tasks")
-    loaded = (
+    loaded: list[_Corpus] = (
         _task_corpora(tasks, setup)
         if tasks
         else [setup.treebank(cast(TreebankLike, one), kinds) for one in given]
