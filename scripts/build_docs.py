@@ -29,8 +29,8 @@ ROOT = Path(__file__).resolve().parent.parent
 SECTIONS = {
     "Tutorials": [
         *("tutorials/first_probe", "tutorials/your_own", "tutorials/controls"),
-        *("tutorials/linear_probes", "tutorials/shallow_syntax", "tutorials/downstream"),
-        "tutorials/*",
+        *("tutorials/linear_probes", "tutorials/studies", "tutorials/shallow_syntax"),
+        *("tutorials/downstream", "tutorials/*"),
     ],
     "Methods: structural probes": [
         *("probes/structural", "probes/geometry", "metrics/decoding", "metrics/structural"),

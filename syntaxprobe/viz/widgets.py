@@ -134,7 +134,9 @@ class Viewer(ABC):
         if not hasattr(get_ipython(), "kernel"):  # As when a page is built
             raise NotImplementedError  # IPython goes on to `_repr_mimebundle_`.
         name = f"syntaxprobe-still-{self._widget.model_id}"
-        hide_still = f"<style>.{name}, {_ROW}:has(> * > .{name}) {{display:none}}</style>"
+        # In JupyterLab only the next output is hidden, since a copy of the notebook may be open.
+        below = f"{_ROW}:has(.syntaxprobe-live) + {_ROW}:has(> * > .{name})"
+        hide_still = f"<style>{below}, .{name}:not({_ROW} *) {{display:none}}</style>"
         style = widgets.HTML(hide_still, layout={"display": "none"})
         live = widgets.VBox([style, self._widget]).add_class("syntaxprobe-live")
         view = {"application/vnd.jupyter.widget-view+json": live.get_view_spec(), "text/plain": ""}

@@ -190,7 +190,6 @@ def test_run_all_then_slide_and_type(page):
     explorer = find_explorer(page, "sp.explore()")
     scores, sentence = (explorer.locator(f".syntaxprobe-{n}") for n in ("scores", "sentence"))
     expect(scores.locator("svg[role=img]")).to_have_count(3)
-    expect(page.locator('[data-code="sp.explore()"] img')).to_be_hidden()
 
     def arcs(kind):
         return sentence.locator(f"[data-kind={kind}] > title").all_text_contents()
@@ -503,6 +502,10 @@ def test_long_names_fit(page):
 
 
 def test_a_reopened_notebook_shows_a_still_picture(page, home):
+    find_explorer(page, "sp.explore()")
+    still = page.locator('[data-code="sp.explore()"] img')
+    expect(still).to_be_attached()
+    expect(still).to_be_hidden()
     page.evaluate("jupyterapp.shell.currentWidget.context.save()")
     shutil.copy(home / NOTEBOOK.name, home / "reopened.ipynb")  # It gets a kernel of its own.
     page.evaluate("void jupyterapp.commands.execute('docmanager:open', {path: 'reopened.ipynb'})")
