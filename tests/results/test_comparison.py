@@ -4,9 +4,10 @@ import pandas as pd
 import pytest
 
 import syntaxprobe as sp
+from testkit.made_up import made_up
 
 
-def test_sum_joins_results_and_nothing_else(made_up):
+def test_sum_joins_results_and_nothing_else():
     a, b, c = (made_up({1: 0.5}, step=step) for step in (1, 2, 3))
     pd.testing.assert_frame_equal(sum([a, b, c]).table, (a + b + c).table)
     with pytest.raises(TypeError):
@@ -14,7 +15,7 @@ def test_sum_joins_results_and_nothing_else(made_up):
 
 
 @pytest.mark.slow
-def test_each_layer_is_tested_alone_and_corrected_for_all(made_up):
+def test_each_layer_is_tested_alone_and_corrected_for_all():
     a = made_up({2: 0.7, 0: 0.5, 1: 0.54, 3: 0.5}) + made_up({0: (0.9, 0.5), 1: 0.1}, rank=4)
     b = made_up({0: 0.5, 1: 0.5, 2: 0.5}, "seal")
     with pytest.warns(UserWarning, match="only one side has them: layer 3"):
@@ -32,7 +33,7 @@ def test_each_layer_is_tested_alone_and_corrected_for_all(made_up):
 
 
 @pytest.mark.slow
-def test_a_baseline_or_a_part_stands_beside_every_group(made_up):
+def test_a_baseline_or_a_part_stands_beside_every_group():
     steps = sum(made_up({0: 0.4, 1: share}, step=n) for n, share in enumerate([0.3, 0.6, 0.8]))
     found = sp.compare(steps, "LINEAR", by=["step", "layer"])
     assert len(found) == 6 and found["b"].nunique() == 1
@@ -47,7 +48,7 @@ def test_a_baseline_or_a_part_stands_beside_every_group(made_up):
 
 
 @pytest.mark.slow
-def test_each_corpus_and_model_meets_its_own_baseline(made_up):
+def test_each_corpus_and_model_meets_its_own_baseline():
     results = sum(made_up({1: 0.6}, m, corpus=c) for m in ("otter", "seal") for c in ("b", "a"))
     found = sp.compare(results, "LINEAR", by=["model", "corpus"])
     linear = results.table.query("model == 'LINEAR' and split == 'test'").set_index("corpus")

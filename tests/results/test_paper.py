@@ -11,6 +11,7 @@ import pytest
 
 import syntaxprobe as sp
 from syntaxprobe.results.cells import Cell, CellKind
+from testkit.made_up import made_up
 from testkit.paths import ROOT
 
 STORED = ROOT / "tests" / "stored"
@@ -29,7 +30,7 @@ def percent(results, **where):
 
 
 @pytest.mark.slow
-def test_the_summary_has_the_means_and_the_printed_intervals(made_up):
+def test_the_summary_has_the_means_and_the_printed_intervals():
     results = made_up({1: 0.5, 2: 0.7}, seeds=3, sd="low") + made_up({1: 0.6}, sd="high")
     summary = results.summary().query("split == 'test'")
     assert summary["seeds"].tolist() == [pd.NA, 3, 3, 1]
@@ -40,7 +41,7 @@ def test_the_summary_has_the_means_and_the_printed_intervals(made_up):
     assert f"{100 * row['value']:.1f} ±{100 * (row['high'] - row['value']):.1f}" in str(results)
 
 
-def test_a_seed_without_a_score_is_not_counted(made_up):
+def test_a_seed_without_a_score_is_not_counted():
     linear, first, second = made_up({1: 0.5}, seeds=2).cells
     second = replace(second, values=second.values | {"test": {"uuas": np.nan}})
     results = sp.Results([linear, first, second])
@@ -49,7 +50,7 @@ def test_a_seed_without_a_score_is_not_counted(made_up):
 
 
 @pytest.mark.slow
-def test_layers_are_chosen_on_dev_and_tags_are_rows(made_up):
+def test_layers_are_chosen_on_dev_and_tags_are_rows():
     late = made_up({1: (0.8, 0.6), 2: (0.5, 0.9)}, "org/otter", step=1000)
     results = late + made_up({1: 0.2, 2: 0.3}, "org/otter", step=20)
     assert rows(results.to_latex(labels={"step": "Updates", "uuas": "Edges"})) == [
@@ -97,12 +98,12 @@ def test_a_transfer_is_its_matrix():
     "arguments",
     [{"split": "train"}, {"metrics": "f1"}, {"metrics": []}, {"layers": 7}, {"label": "a}"}],
 )
-def test_bad_arguments_are_named(made_up, arguments):
+def test_bad_arguments_are_named(arguments):
     with pytest.raises(sp.InputError, match=f"{next(iter(arguments))} must be"):
         made_up({1: 0.5}).to_latex(**arguments)
 
 
-def test_the_methods_say_whom_each_fact_is_about(made_up):
+def test_the_methods_say_whom_each_fact_is_about():
     text = (made_up({0: 0.5, 1: 0.5, 2: 0.5}, seeds=3) + made_up({4: 0.5}, "seal")).methods()
     for said in (
         "We probed otter and seal on web (60 train, 60 dev and 60 test sentences).",
@@ -116,7 +117,7 @@ def test_the_methods_say_whom_each_fact_is_about(made_up):
     assert "chosen" in paragraph and "chosen" not in made_up({4: 0.5}).methods()
 
 
-def test_in_html_only_the_layer_stands_before_the_scores(made_up):
+def test_in_html_only_the_layer_stands_before_the_scores():
     page = made_up({1: 0.5, 2: 0.6}, "org/otter")._repr_html_()
     body = page.split("<tbody>")[1]
     assert re.findall("<th>(.*)</th>", body) == ["LINEAR", "1", "2"]
@@ -124,7 +125,7 @@ def test_in_html_only_the_layer_stands_before_the_scores(made_up):
 
 
 @pytest.mark.slow
-def test_tables_and_methods_compile_and_fit_the_page(made_up, require, tmp_path):
+def test_tables_and_methods_compile_and_fit_the_page(require, tmp_path):
     require(all(map(shutil.which, ["pdflatex", "bibtex", "pdftotext"])), "LaTeX and pdftotext")
     wide = sum(made_up({1: 0.6}, NAME, corpus=f"a_long_corpus_{n}") for n in range(6))
     long = made_up(dict.fromkeys(range(24), 0.5), "/a/folder " + "w" * 50)

@@ -9,10 +9,11 @@ from scipy.linalg import subspace_angles
 from scipy.stats import ortho_group
 
 import syntaxprobe as sp
+from testkit.made_up import made_up
 
 
 @pytest.fixture
-def probed(made_up):
+def probed():
     """Makes results from each layer's matrices, one for each seed."""
 
     def sweep(matrices, model="otter"):
@@ -49,7 +50,7 @@ def test_weak_directions_and_a_shared_start_do_not_count(probed):
     assert trained.dimensions == 2 and abs(trained.between - 30) < 1 and trained.within_a < 1
 
 
-def test_what_has_no_angle_is_refused(probed, made_up):
+def test_what_has_no_angle_is_refused(probed):
     matrices = np.random.default_rng(0).normal(size=(2, 8, 20))
     a = probed({0: matrices, 1: matrices})
     for b, options, message in [

@@ -9,7 +9,7 @@ import pytest
 import syntaxprobe as sp
 from syntaxprobe.viz.report import report_page
 from syntaxprobe.viz.standings import standing
-from tests.results.conftest import made_up  # noqa: F401
+from testkit.made_up import made_up
 
 pytestmark = pytest.mark.slow
 
@@ -56,7 +56,7 @@ def test_the_page_stands_alone_and_words_stay_text(tmp_path):
     assert page.texts[opening + 1] == f"layer {best['layer']} is best on dev."
 
 
-def test_the_opening_gives_the_margin_and_the_ties(made_up):  # noqa: F811
+def test_the_opening_gives_the_margin_and_the_ties():
     results = made_up({0: 0.5, 1: (0.7, 0.8), 2: (0.9, 0.8), 3: (0.7, 0.95), 4: (0.7, 0.8)})
     test = results.table.query("split == 'test'")
     lead = test.query("layer == 2")["value"].item() - test.query("layer.isna()")["value"].item()

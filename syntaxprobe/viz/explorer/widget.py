@@ -19,10 +19,11 @@ from traitlets import Bunch
 from ...core.errors import InputError, check_choice, check_integer
 from ...core.files import PathLike
 from ...encoders.protocol import EncoderLike
-from ...experiments.breakdowns import Treebanks, given_treebanks
+from ...experiments.breakdowns import given_treebanks
 from ...experiments.exploration import Exploration, Pick, Sources
 from ...experiments.probe_tasks import ProbeTask, choose_tasks
 from ...metrics.formatting import METRIC_NAMES
+from ...results.recorded import Treebanks
 from ...results.results import Results, load_results
 from ...results.shipped import SHIPPED_FOLDER
 from ...results.tables import probe_names

@@ -1,7 +1,6 @@
 """Results with made-up counts, so that tables and tests can be checked without training."""
 
 import numpy as np
-import pytest
 
 import syntaxprobe as sp
 from syntaxprobe.metrics.intervals import sided_margins
@@ -35,19 +34,12 @@ def _cell(share, labels, tags, role="model"):
     )
 
 
-@pytest.fixture(scope="session")
-def made_up():
-    """Makes a sweep from each layer's share of edges. LINEAR finds 40%."""
-
-    def sweep(shares, model="otter", *, rank=8, seeds=1, corpus="web", **tags):
-        run = {"model": model, "rank": rank, "corpus": corpus}
-        cells = [
-            _cell(share, run | {"layer": layer, "seed": seed}, tags)
-            for layer, share in shares.items()
-            for seed in range(seeds)
-        ]
-        return sp.Results(
-            [_cell(0.4, {"model": "LINEAR", "corpus": corpus}, {}, "baseline"), *cells]
-        )
-
-    return sweep
+def made_up(shares, model="otter", *, rank=8, seeds=1, corpus="web", **tags):
+    """A sweep, from each layer's share of edges. LINEAR finds 40%."""
+    run = {"model": model, "rank": rank, "corpus": corpus}
+    cells = [
+        _cell(share, run | {"layer": layer, "seed": seed}, tags)
+        for layer, share in shares.items()
+        for seed in range(seeds)
+    ]
+    return sp.Results([_cell(0.4, {"model": "LINEAR", "corpus": corpus}, {}, "baseline"), *cells])
