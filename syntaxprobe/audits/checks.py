@@ -13,7 +13,7 @@ import numpy as np
 
 from ..core.errors import InputError
 from ..core.rows import build_rows
-from ..corpora.sentences import Sentence
+from ..corpora.sentences import HasWords
 from ..corpora.splits import Treebank
 from ..encoders.baselines import PositionEncoder, with_random_weights
 from ..encoders.protocol import Encoder
@@ -34,7 +34,7 @@ class _Shuffled:
     def __init__(self, encoder: Encoder, layer: int) -> None:
         self._encoder, self._layer = encoder, layer
 
-    def embed(self, sentences: Sequence[Sentence], layer: int) -> Vectors:
+    def embed(self, sentences: Sequence[HasWords], layer: int) -> Vectors:
         "The vectors of these sentences' words, in another order."
         vectors = as_vectors(self._encoder.embed(sentences, self._layer), sentences)
         order = np.random.default_rng(0).permutation(vectors.row_numbers())

@@ -10,7 +10,7 @@ import sys
 from dataclasses import dataclass, replace
 from pathlib import Path
 from shutil import which
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import TYPE_CHECKING, Annotated, Literal, cast
 
 from typer import Argument, Option
 
@@ -43,6 +43,7 @@ if TYPE_CHECKING:
     from syntaxprobe.corpora.schemes import Scheme
     from syntaxprobe.experiments.sweeps import ControlName, SweepPlan
     from syntaxprobe.experiments.transfer import Given, TransferPlan
+    from syntaxprobe.probes.labels import MetricName
 else:  # Typer passes on the string that was typed, and the library checks it.
     ControlName = Scheme = str
 
@@ -92,7 +93,7 @@ class _TaskFlags:
         kind: KindFlag = "tagged" if files.columns else None
         corpus = files.load(source or None, kind) if files.files or files.columns else source
         task = PROBE_TASKS.get(name) or sp.ProbeTask(name, corpus)
-        metric = task.metric if self.metric is None else self.metric
+        metric = task.metric if self.metric is None else cast("MetricName", self.metric)
         positive = self.positive if self.scoring else task.positive
         return [replace(task, corpus=corpus, metric=metric, positive=positive, strict=self.strict)]
 

@@ -87,7 +87,7 @@ def _next_done(
         except queue.Empty:
             if client.status != "running":  # Its futures are about to be cancelled.
                 continue
-            if not has_said and not client.nthreads():
+            if not has_said and client.scheduler and not client.nthreads():
                 announce(f"The scheduler at {client.scheduler.address} has no workers. Waiting.")
                 has_said = True
 

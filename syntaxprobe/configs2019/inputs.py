@@ -17,11 +17,11 @@ from ..corpora.formats.cells import split_row
 from ..corpora.formats.conll import parse_treebank
 from ..corpora.formats.text import decode_lines, read_bytes
 from ..corpora.sentences import Corpus
-from ..encoders.baselines import BaselineEncoder
+from ..encoders.baselines import BaselineEncoder, BaselineKind
 from ..encoders.hdf5 import from_hdf5
 from ..encoders.protocol import Encoder
 from ..encoders.vectors import Vectors, as_vectors
-from ..probes.base import ScheduleName
+from ..probes.base import Rank, ScheduleName
 from ..probes.loading import TASKS
 from ..probes.structural import PROBES, StructuralProbe
 
@@ -41,7 +41,7 @@ def untrained_probe(
         )
     config.choice("probe_training.loss", ["L1"])
     psd = config.flag("probe.psd_parameters")
-    rank = config.integer("probe.maximum_rank") if psd else "full"
+    rank: Rank = config.integer("probe.maximum_rank") if psd else "full"
     return PROBES[kind](rank, seed=seed, schedule=schedule, psd=psd, device=device)
 
 # %% ../../nbs/configs2019/inputs.ipynb #270bf495
@@ -92,7 +92,7 @@ def read_table(path: Path, fieldnames: Sequence[str]) -> Table:
     return Table(sentences, [list(islice(rows, len(sentence))) for sentence in sentences])
 
 # %% ../../nbs/configs2019/inputs.ipynb #fd089cc9
-MODEL_TYPES = {
+MODEL_TYPES: dict[str, BaselineKind | None] = {
     "ELMo-disk": None,
     "BERT-disk": None,
     "ELMo-decay": "DECAY0",

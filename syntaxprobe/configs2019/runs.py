@@ -9,7 +9,7 @@ __all__ = ['ConfigRun', 'run_config']
 from contextlib import suppress
 from datetime import datetime
 from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 import numpy as np
 
@@ -65,7 +65,7 @@ def _name_folder(config: ConfigFile, model_type: str, task: str) -> Path:
 def _load_trained(
     config: ConfigFile, path: Path, kind: StructuralKind, psd: bool, device: str
 ) -> StructuralProbe:
-    probe: StructuralProbe = load_probe(path, kind, psd=psd)
+    probe = cast(StructuralProbe, load_probe(path, kind, psd=psd))
     width, found = config.integer("model.hidden_dim"), probe.matrix_.shape[1]
     if width != found:
         raise config.refusal(

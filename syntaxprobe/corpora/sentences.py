@@ -13,7 +13,7 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import KW_ONLY, dataclass, field
 from numbers import Real
-from typing import Generic, NamedTuple, Protocol, overload
+from typing import Generic, NamedTuple, Protocol, cast, overload
 
 import numpy as np
 from typing_extensions import TypeVar
@@ -139,7 +139,8 @@ TagT_co = TypeVar("TagT_co", bound=Tag, default=str, covariant=True)
 
 def _is_number(tag: object) -> bool:
     "Whether `tag` is a number that float32 can hold."
-    return isinstance(tag, Real) and not isinstance(tag, bool) and bool(tag < 1e38 and -tag < 1e38)
+    is_real = isinstance(tag, Real) and not isinstance(tag, bool)
+    return is_real and bool(abs(cast(float, tag)) < 1e38)
 
 
 @dataclass(slots=True)

@@ -152,7 +152,9 @@ def set_title(axes: Axes, title: str) -> None:
 def _hides_data(legend: Legend, axes: Axes, whole: Bbox) -> bool:
     "A layout will shrink the axes to make room for their labels, so the legend counts as larger."
     axes.autoscale_view()
-    box = legend.get_window_extent().expanded(*np.maximum(1, whole.size / axes.bbox.size / 1.25))
+    box = legend.get_window_extent().expanded(
+        *np.maximum(1, np.divide(whole.size, axes.bbox.size) / 1.25)
+    )
     box = box.padded(4 / 72 * figure_of(axes).dpi)  # For the markers
     paths = [line.get_transform().transform_path(line.get_path()) for line in axes.lines]
     paths += [c.get_transform().transform_path(p) for c in axes.collections for p in c.get_paths()]

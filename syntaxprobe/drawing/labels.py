@@ -51,10 +51,10 @@ def _verdict(gold: Sequence[Tag], predicted: Sequence[Tag], metric: str) -> str:
         return f"mean error {fmean(abs(float(g) - float(p or 0)) for g, p in pairs):.2f}"
     note = f"{sum(g == p for g, p in pairs)} of {len(pairs)} labels correct"
     if metric == "span_f1":
-        tags = (
+        true, guessed = (
             ["O" if g is None else str(t) for g, t in zip(gold, own)] for own in (gold, predicted)
         )
-        (total,), _, (found,) = span_counts(*([own] for own in tags)).values()
+        (total,), _, (found,) = span_counts([true], [guessed]).values()
         note += f", {found} of {total} spans found" * bool(total)
     return note
 

@@ -14,6 +14,7 @@ from functools import cache, partial
 from typing import TypedDict, Unpack, cast
 
 import matplotlib
+import numpy as np
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.backend_bases import RendererBase
@@ -126,7 +127,8 @@ class _Fit(Artist):
 
     def apply(self) -> float:
         "Fit the drawing to the axes' present size, and return its scale."
-        (width, height), room = self._size, self._host.bbox.size * 72 / self._host.figure.dpi
+        width, height = self._size
+        room = np.asarray(self._host.bbox.size) * 72 / self._host.figure.dpi
         scale = float(min(1, room[0] / width, room[1] / height))
         spare = (room[0] / scale - width) / 2
         self._host.set(xlim=(-spare, width + spare), ylim=(room[1] / scale, 0))

@@ -19,7 +19,7 @@ from torch import Tensor, nn
 from ..core.errors import InputError, check_choice, check_integer
 from ..core.files import Array, fingerprint
 from ..core.rows import new_rows
-from ..corpora.sentences import Sentence, Sentences, word_lists
+from ..corpora.sentences import HasWords, Sentences, word_lists
 from .identity import EncoderIdentity
 from .protocol import Encoder, check_layer, identify
 from .vectors import Source, Vectors, as_vectors
@@ -142,7 +142,7 @@ class BaselineEncoder:
         if self.layer is None:
             return cast(_ContextFree, self.encoder).context_free(sentences)
         # An encoder of the user's own gets the sentences as the user gave them.
-        return self.encoder.embed(cast(Sequence[Sentence], sentences), self.layer)
+        return self.encoder.embed(cast(Sequence[HasWords], sentences), self.layer)
 
     def __repr__(self) -> str:
         return f"<Encoder {self.name}>"

@@ -14,7 +14,7 @@ from torch import nn
 
 from ..core.errors import InputError, check_integer
 from ..core.files import PathLike, fingerprint
-from ..corpora.sentences import Sentence, word_lists
+from ..corpora.sentences import HasWords, Sentence, word_lists
 from .identity import EncoderIdentity
 from .vectors import to_array
 
@@ -54,13 +54,13 @@ class Encoder(Protocol):
         "The layers that it has."
         ...
 
-    def embed(self, sentences: Sequence[Sentence], layer: int) -> Sequence[ArrayLike]:
+    def embed(self, sentences: Sequence[HasWords], layer: int) -> Sequence[ArrayLike]:
         """Give each word a vector.
 
         Parameters
         ----------
-        sentences : sequence of Sentence
-            The sentences, each with its `words`.
+        sentences : sequence
+            The sentences of a treebank or of a task's corpus, each with its `words`.
         layer : int
             One of `layers`.
 
@@ -94,7 +94,7 @@ def spread_sample(count: int) -> range:
     return range(0, count, max(1, count // _SAMPLE))
 
 
-def identify(encoder: Encoder, sentences: Sequence[Sentence] = ()) -> EncoderIdentity:
+def identify(encoder: Encoder, sentences: Sequence[HasWords] = ()) -> EncoderIdentity:
     "The identity of any encoder. One that has none of its own is tried on some of `sentences`."
     # Asking the class keeps a wrapper from passing for the encoder that it forwards to.
     own = getattr(encoder, "identity", None) if hasattr(type(encoder), "identity") else None

@@ -13,7 +13,7 @@ from importlib.metadata import version
 from .. import __version__
 from ..core.files import JsonObject
 from ..corpora.identity import CorpusIdentity
-from ..corpora.sentences import AnySentence, Sentence
+from ..corpora.sentences import AnySentence, HasWords
 from ..corpora.splits import Splits
 from .cache import CachedEncoder
 from .protocol import Encoder, identify
@@ -56,7 +56,7 @@ def describe_run(
     encoder: Encoder | None,
     splits: Splits[AnySentence],
     corpus: JsonObject,  # What `describe_splits` gave, with any additions
-    dev: Sequence[Sentence],  # As the encoder is given them
+    dev: Sequence[HasWords],  # As the encoder is given them
 ) -> JsonObject:
     "The record of an encoder's run, given that of its corpus."
     details = {"name": "no encoder"} if encoder is None else identify(encoder, dev).as_json()

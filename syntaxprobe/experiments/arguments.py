@@ -28,7 +28,7 @@ T = TypeVar("T")
 def several(name: str, value: Iterable[T] | T) -> list[T]:
     "One value or several, as a list without repeats."
     if isinstance(value, str) or not isinstance(value, Iterable):
-        return [cast(T, value)]
+        return cast(list[T], [value])
     if not (values := list(islice(value, _MOST_VALUES + 1))):
         raise InputError(f"{name} is empty")
     if len(values) > _MOST_VALUES:

@@ -21,7 +21,7 @@ from ..corpora.treebanks import TreebankLike, is_from_sample, load_treebank
 from ..metrics.breakdowns import GROUPINGS, TREE_GROUPINGS, Annotated, Grouping
 from ..metrics.intervals import margin_over_seeds, resampling_units, share_intervals
 from ..metrics.pooling import divide
-from ..results.cells import Cell
+from ..results.cells import Cell, Label
 from syntaxprobe.results.readings import (
     COUNTED_METRICS,
     Reading,
@@ -86,7 +86,7 @@ def label_scores(
 ) -> pd.DataFrame:
     "`scores` behind columns that say whose they are. Whole numbers stay whole beside blanks."
     names = ["model", "control", "layer", "probe", "rank", "corpus", *conditions, "punctuation"]
-    labels = {name: columns.get(name) for name in [*names, "split", "metric"]}
+    labels = {name: cast(Label, columns.get(name)) for name in [*names, "split", "metric"]}
     if any(map(is_from_sample, corpus)):
         labels["annotation"] = "model-labelled"
     whole = [name for name, v in labels.items() if name in ("layer", "rank") or type(v) is int]

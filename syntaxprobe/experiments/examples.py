@@ -35,6 +35,7 @@ from ..probes.labelled import LabelledProbe
 from ..probes.labels import word_labels
 from ..probes.linear import LinearProbe
 from ..probes.structural import DepthProbe, StructuralProbe
+from ..probes.task_corpora import TaskSentence
 from ..results.cells import Cell
 from ..results.recorded import find_encoder, find_task_corpus, find_treebank
 
@@ -83,10 +84,9 @@ class Example:
             depends_on_place = isinstance(encoder, StreamEncoder)
         else:
             depends_on_place = sum(s.words == self.words for s in self.corpus) > 1
-        corpus = cast(Sequence[Sentence], self.corpus)  # An encoder reads only the words.
         if depends_on_place:
-            return encoder.embed(corpus, layer)[self.index]
-        return encoder.embed([corpus[self.index]], layer)[0]
+            return encoder.embed(self.corpus, layer)[self.index]
+        return encoder.embed([self.sentence], layer)[0]
 
     def _punctuation(self, punctuation: PunctuationRule) -> Array:
         "The words that a rule leaves out. Typed text has no Penn tags, so characters decide."
@@ -114,7 +114,7 @@ class Example:
         rows = []
         for label, cell, vectors in readings:
             if isinstance(probe := cell.probe, LinearProbe):
-                own = [self.sentence] if self.has_gold else []
+                own = [cast(TaskSentence, self.sentence)] if self.has_gold else []
                 gold = next(iter(word_labels(own, probe.target, probe.metric)), None)
                 found = {label: probe.predict([vectors])[0]}
                 rows += label_rows(self.words, gold, found, probe.metric)

@@ -10,7 +10,7 @@ __all__ = ['Sources', 'has_rank', 'ExploredRun', 'Pick', 'MissingCell', 'trainin
 from collections.abc import Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 import pandas as pd
 
@@ -30,6 +30,7 @@ from .probe_tasks import ProbeTask
 from .sweeps import sweep
 from ..metrics.formatting import METRIC_NAMES
 from ..metrics.structural import SentenceScores
+from ..probes.base import Probe
 from ..probes.kinds import KINDS
 from ..results.cells import Cell
 from ..results.joining import METHOD_TAG
@@ -103,8 +104,8 @@ class _Place(NamedTuple):
 
     @classmethod
     def of(cls, cell: Cell) -> "_Place":
-        numbers = (cell.labels.get(name, 0) for name in ("layer", "rank", "seed"))
-        return cls(cell.labels["probe"], *numbers)
+        own = cell.labels
+        return cls(own["probe"], own.get("layer", 0), own.get("rank", 0), own.get("seed", 0))
 
 # %% ../../nbs/experiments/exploration.ipynb #c8cca067
 class ExploredRun:
@@ -321,7 +322,7 @@ def _sweep_one(missing: MissingCell, sources: Sources) -> Results:
     if isinstance(corpus, Treebank) and not run.task:
         fresh = train(corpus, probes=kind, ranks=rank or "full")
     else:
-        fresh = train(tasks=_recorded_task(run.template, corpus))
+        fresh = train(tasks=_recorded_task(run.template, cast(CorpusLike, corpus)))
     *baselines, cell = fresh.cells
     return Results([*baselines, replace(cell, encoder=run.template.encoder)])
 
@@ -433,7 +434,8 @@ class Exploration:
             if isinstance(encoder, CachedEncoder) and not corpus.is_own:
                 encoder.extract([sentences], run.layers)  # One pass serves the whole slider.
             vectors = encoder.embed(sentences, cell.labels["layer"])
-            scores = cell.probe.score_sentences(vectors, sentences, cell.labels["punctuation"])
+            probe = cast(Probe[HasWords], cell.probe)  # It suits its own run's corpus.
+            scores = probe.score_sentences(vectors, sentences, cell.labels["punctuation"])
             self._sentence_scores[key] = dict(scores)
         return self._sentence_scores[key]
 

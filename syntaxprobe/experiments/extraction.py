@@ -74,7 +74,7 @@ def _corpora(given: CorpusLike | Sentences, data: PathLike | None) -> list[Sente
         if not (is_nested or isinstance(row, Mapping)):
             word_lists(sentences := cast(Sentences, items))  # Refuses what is no sentence.
             return [sentences]
-        given = items
+        given = cast(CorpusLike, items)
     return list(load_corpus(cast(CorpusLike, given), data=data).splits.values())
 
 

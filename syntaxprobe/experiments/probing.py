@@ -13,7 +13,7 @@ from copy import copy
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from itertools import product
-from typing import Literal, NamedTuple, Self
+from typing import Literal, NamedTuple, Self, cast
 
 from ..core.cache import cells_folder
 from ..core.devices import choose_device
@@ -61,8 +61,8 @@ class ProbeOnLayer(Experiment[LayerVectors]):
     def key(self) -> str:
         data, identity, probe = self.inputs.data, self.inputs.identity, self.probe
         layers = [(k, f.content) for k, f in zip(self.layers, self.inputs.facts(self.layers))]
-        options = [self.name, self.labels.get("rank"), probe.seed, probe.schedule, data.punctuation]
-        options += [part for part in (self._variant(), data.options) if part]
+        options: list[object] = [self.name, self.labels.get("rank"), probe.seed, probe.schedule]
+        options += [data.punctuation, *filter(None, (self._variant(), data.options))]
         encoder = identity.name, identity.facts()  # The cell's file holds the name.
         return fingerprint(METHOD, encoder, layers, data.record["corpus"], options)
 
@@ -101,11 +101,13 @@ class ProbeOnLayer(Experiment[LayerVectors]):
 
     def _fit(self, probe: Probe, gold: Mapping[str, Sequence[object]]) -> Probe:
         vectors = self.inputs.read(self.layers)[self.layer]
-        return copy(probe).fit(vectors["train"], gold["train"], dev=(vectors["dev"], gold["dev"]))
+        fresh = cast(Probe[object], copy(probe))  # Each kind has its own type of gold.
+        return fresh.fit(vectors["train"], gold["train"], dev=(vectors["dev"], gold["dev"]))
 
     def _score(self, probe: Probe, gold: Mapping[str, Sequence[object]]) -> Scores:
         vectors, rule = self.inputs.read(self.layers)[self.layer], self.inputs.data.punctuation
-        return {split: probe.score_sentences(vectors[split], gold[split], rule) for split in SCORED}
+        score = cast(Probe[object], probe).score_sentences
+        return {split: score(vectors[split], gold[split], rule) for split in SCORED}
 
     def _cell(self, metrics: Iterable[str], scores: Scores, probe: Probe | None = None) -> Cell:
         where = {"versions": library_versions(), "device": str(choose_device(self.probe.device))}
@@ -263,12 +265,13 @@ def plan_probes(
     client: ClientLike | None,
 ) -> NamedProbes:
     "An untrained probe for each kind, rank and seed, once it is sure that they can be trained."
-    probes, ranks, seeds = [], several("ranks", ranks), several("seeds", seeds)
+    all_ranks: list[Rank | None] = several("ranks", ranks)
+    probes, seeds = [], several("seeds", seeds)
     for name in kinds:
         if name in PROBE_TASKS:
             raise InputError(f"{name} is a task, with its own corpus; name it in `tasks`")
         check_choice("probes", name, KINDS)
-        sizes = [{"rank": rank} for rank in ranks] if KINDS[name].has_rank else [{}]
+        sizes = [{"rank": rank} for rank in all_ranks] if KINDS[name].has_rank else [{}]
         for size, seed in product(sizes, seeds):
             probe = KINDS[name].make(**size, seed=seed, schedule=schedule, device=device)
             probes.append((name, probe))

@@ -17,7 +17,7 @@ from .arguments import plan_treebank, several
 from .clients import ClientLike
 from .probe_tasks import ProbeTask
 from .probing import NamedProbes, Ranks, Study, plan_probes
-from ..probes.base import ScheduleName
+from ..probes.base import Rank, ScheduleName
 from ..probes.task_corpora import TaskSentence
 
 # %% ../../nbs/experiments/setups.ipynb #d60c4af4
@@ -38,7 +38,8 @@ class Setup:
 
     def __post_init__(self) -> None:
         # Both are read more than once, which would exhaust a generator.
-        self.ranks, self.seeds = several("ranks", self.ranks), several("seeds", self.seeds)
+        ranks: list[Rank | None] = several("ranks", self.ranks)
+        self.ranks, self.seeds = ranks, several("seeds", self.seeds)
 
     def probes(self, kinds: Sequence[str]) -> NamedProbes:
         "An untrained probe for each kind, rank and seed."

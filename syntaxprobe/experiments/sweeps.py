@@ -182,7 +182,8 @@ def plan_sweep(
     controls: ControlName | Iterable[ControlName] = (),
 ) -> SweepPlan:
     "Check the arguments of `sweep`, and load its corpora and encoders."
-    kinds, own_columns = several("probes", probes), check_tags(setup.tags or {})
+    kinds: list[str] = several("probes", probes)
+    own_columns = check_tags(setup.tags or {})
     asked: list[ControlName] = several("controls", controls) if controls else []
     chosen, untrained, studies = choose_tasks(tasks), setup.probes(kinds), []
     if treebank is not None:

@@ -191,7 +191,8 @@ def plan_transfer(
     probes: str | Iterable[str] = "distance",
 ) -> TransferPlan:
     "Check the arguments of `transfer`, and load its corpora and encoders."
-    kinds, own_columns = several("probes", probes), check_tags(setup.tags or {})
+    kinds: list[str] = several("probes", probes)
+    own_columns = check_tags(setup.tags or {})
     untrained = setup.probes(kinds)
     is_one = isinstance(treebanks, str | Mapping | pd.DataFrame)
     given = list(treebanks) if isinstance(treebanks, Iterable) and not is_one else []

@@ -39,7 +39,7 @@ _MOST_LAYERS = 40
 def _marked(table: pd.DataFrame) -> pd.DataFrame:
     "The table, with whether each row is a baseline's, and whether it is at its model's best layer."
     is_apart = table["control"].isin(APART)
-    is_apart &= (table["layer"].notna() & ~is_apart).any()
+    is_apart &= bool((table["layer"].notna() & ~is_apart).any())
     chosen = best_rows(table[~is_apart])
     keys = table.columns.drop(["seed", "split", "metric", "value", "low", "high", "control"])
     places = chosen.loc[chosen["control"] == "none", keys].drop_duplicates()
@@ -74,7 +74,7 @@ def _with_metrics(table: pd.DataFrame, metrics: str | Iterable[str] | None) -> p
         kept = [r[r["metric"].isin([*_default_metrics(r, is_crowded)])] for _, r in groups]
     else:
         wanted = [metrics] if isinstance(metrics, str) else list(metrics)
-        for metric in wanted or [None]:
+        for metric in wanted or [""]:
             check_choice("metrics", metric, list(table["metric"].unique()))
         kept = [rows[rows["metric"].isin(wanted)] for _, rows in groups]
     found = pd.concat([rows.assign(_group=n) for n, rows in enumerate(kept)]).sort_index()
@@ -144,10 +144,8 @@ def _numbered(table: pd.DataFrame, keys: Sequence[str]) -> pd.DataFrame:
     def position(column: "pd.Series[float]") -> "pd.Series[float]":
         if pd.api.types.is_numeric_dtype(column):
             return column
-        first = {"trained_on": [*table["corpus"].unique()], "control": ["none"]}.get(
-            column.name, []
-        )
-        names = dict.fromkeys([*first, *column.dropna()])
+        first = {"trained_on": [*table["corpus"].unique()], "control": ["none"]}
+        names = dict.fromkeys([*first.get(str(column.name), []), *column.dropna()])
         return column.map({name: number for number, name in enumerate(names)})
 
     table = table.assign(_model=~table["_baseline"])

@@ -27,7 +27,7 @@ from ..encoders.identity import EncoderIdentity
 from ..encoders.protocol import EncoderLike
 from ..metrics.intervals import describe_units, resampling_units, sided_margins
 from ..metrics.structural import SentenceScores
-from ..probes.base import Probe
+from ..probes.base import Probe, ScheduleName
 from ..probes.kinds import restore
 from .migrations import upgrade_cell
 
@@ -58,7 +58,7 @@ class Labels(TypedDict, total=False):
     splits: str
     train_sentences: int
     pooling: str | None
-    schedule: str
+    schedule: ScheduleName
     punctuation: PunctuationRule
 
 # %% ../../nbs/results/cells.ipynb #dab050c8

@@ -133,7 +133,7 @@ def _tabular(columns: Sequence[Column], rows: Sequence[int], starts: Sequence[in
         _stacked(_heading_lines(column.heading, _body_width(column)), side)
         for column, side in zip(columns, sides)
     ]
-    groups, rules = [], []
+    groups, rules = list[str](), list[str]()
     for group, members in groupby(columns, lambda column: column.group):
         own = list(members)
         rules += [rf"\cmidrule(l){{{len(groups) + 1}-{len(groups) + len(own)}}}"] * bool(group)

@@ -136,7 +136,7 @@ def narrowed(title: str, frame: pd.DataFrame) -> tuple[str, pd.DataFrame]:
     is_own = labels.get("layer", labels["model"]) != ""
     values = {name: set(labels[name]) - {""} for name in labels}
     values["model"] = set(labels.loc[is_own, "model"])
-    same = [n for n in labels if len(values[n]) < 2 and labels.loc[is_own, n].nunique() == 1]
+    same = [n for n in labels if len(values[n]) < 2 and labels[is_own][n].nunique() == 1]
     kept = [name for name in labels if name not in same] or ["model"]
     said = [f"{n} {value}" for n in same if n not in kept for value in values[n]]
     models = labels["model"].map(short_names(dict.fromkeys(labels["model"])))

@@ -131,7 +131,8 @@ class Origins:
     def __init__(
         self, cells: Sequence[Cell], treebank: Treebanks = None, encoders: GivenEncoders = None
     ) -> None:
-        self.cells, self._given, self.encoders = cells, several_corpora(treebank), encoders
+        self.cells, self.encoders = cells, encoders
+        self._given: list[CorpusLike] = several_corpora(treebank)
         own = (c for c in cells if c.treebank and c.control != "lexical")  # That has other words.
         self._found = {cell.corpus_identity: cell.treebank for cell in own}
 

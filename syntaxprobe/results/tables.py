@@ -65,7 +65,7 @@ def tidy_table(cells: Sequence[Cell]) -> pd.DataFrame:
     counts = dict.fromkeys(["layer", "rank", "seed", "train_sentences", *whole], "Int64")
     table = pd.DataFrame(rows, columns=names).astype({"value": float, **counts})
     ends = _intervals(np.array(groups, dtype=int), table["value"].to_numpy(), np.array(margins))
-    bounds = np.array([DEFINITIONS[row["metric"]].bounds for row in rows]).reshape(-1, 2)
+    bounds = np.array([DEFINITIONS[metric].bounds for metric in table["metric"]]).reshape(-1, 2)
     table["low"], table["high"] = np.clip(ends, bounds[:, 0], bounds[:, 1])
     return table
 

@@ -130,7 +130,7 @@ def _count_labels(
 # %% ../../nbs/tasks/catalogue.ipynb #657d0766
 def _per_word(train: Sequence[TaggedSentence], text: Text) -> list[TaggedSentence]:
     found = LookupBaseline("word", "tags", metric="span_f1").fit(train).predict(text)
-    return list(map(TaggedSentence, text, found))
+    return [TaggedSentence(words, list(map(str, tags))) for words, tags in zip(text, found)]
 
 
 def _majority(train: Sequence[LabelledSentence], text: Text) -> list[LabelledSentence]:

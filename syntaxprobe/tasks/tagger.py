@@ -8,7 +8,7 @@ __all__ = ['ArchitectureName', 'Spelling', 'Architecture', 'TaggingNetwork', 'Ta
 # %% ../../nbs/tasks/tagger.ipynb #430b2efd
 from collections.abc import Sequence
 from dataclasses import KW_ONLY, asdict, dataclass, field
-from typing import Literal, NamedTuple, get_args
+from typing import Literal, NamedTuple, cast, get_args
 
 import torch
 from torch import Tensor, nn
@@ -176,7 +176,7 @@ class Tagger(TaskModel[TaggedSentence, list[str], list[str]]):
     """
 
     kind, format_version, example_reader = "tagger", 2, "read_tagged"
-    example_type = TaggedSentence
+    example_type = cast(type[TaggedSentence[str]], TaggedSentence)
 
     encoder: Encoder | None = None
     layers: LayerChoice = "all"

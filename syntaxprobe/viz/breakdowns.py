@@ -18,6 +18,7 @@ from ..core.errors import InputError, check_choice
 from ..drawing.figures import GREY, check_axes, figure_of, new_figure, tidy_axes
 from ..drawing.frames import Frame, Renaming
 from ..experiments.breakdowns import breakdown
+from ..metrics.breakdowns import Grouping
 from ..results.recorded import GivenEncoders, Treebanks
 from ..results.results import Results
 from ..results.tables import ScoredSplit
@@ -137,7 +138,7 @@ def _plot(table: pd.DataFrame, by: str | Sequence[str] | None, frame: Frame) -> 
 # %% ../../nbs/viz/breakdowns.ipynb #1c989eed
 def plot_breakdown(
     source: Results | pd.DataFrame,
-    by: str | Sequence[str] | None = None,
+    by: Grouping | Sequence[Grouping] | None = None,
     *,
     probe: str | None = None,
     metric: str | None = None,

@@ -62,7 +62,7 @@ def draw_grid(axes: Axes, grid: Grid) -> None:
 # %% ../../nbs/viz/heat_maps.ipynb #2bc01719
 def _cell_size(axes: Axes, values: pd.DataFrame, frame: Frame) -> tuple[float, float]:
     "About how wide and tall a cell will be, in points, once the names have taken their room."
-    size = 72 * axes.bbox.size / figure_of(axes).dpi
+    size = 72 * np.asarray(axes.bbox.size) / figure_of(axes).dpi
     longest = max(len(frame.rename(str(name))) for name in values.index)
     room = np.clip(1.28 * size - [4.8 * longest + 70, 2.5 * longest + 45], 0.4 * size, size)
     return room[0] / values.shape[1], room[1] / values.shape[0]

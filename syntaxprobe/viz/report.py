@@ -192,7 +192,7 @@ def _score_table(frame: pd.DataFrame) -> dict[str, object]:
     return {
         "places": places,
         "splits": splits,
-        "metrics": [m for _, m in frame.columns],
+        "metrics": list(frame.columns.get_level_values(1)),
         "runs": runs,
     }
 

@@ -63,7 +63,7 @@ def join_judgements(
         blocks = tagged_rows(decode_rows(content, path), path, column=2, word_column=1)
         sentences = [[row[1:3] for row in block.values()] for block in blocks]
         predicates = [predicate for predicate in scores if predicate.split == split]
-        tags: dict[int, list[float | None]] = {}
+        tags: dict[int, list[Tag]] = {}
         outside = other_lemmas = 0
         for predicate in predicates:
             _, sentence, word, lemma = predicate
@@ -97,7 +97,7 @@ def parse_factuality_json(data: bytes, name: str) -> list[TaggedSentence[Tag]]:
             if not all(1 <= place <= len(words) for place in scores):
                 raise InputError(f"a predicate's index is not from 1 to {len(words)}")
             if scores:
-                tags = [scores.get(i + 1) for i in range(len(words))]
+                tags: list[Tag] = [scores.get(i + 1) for i in range(len(words))]
                 sentences.append(TaggedSentence(words, tags))
     if not sentences:
         raise InputError(f"{name}: no sentence has a predicate")

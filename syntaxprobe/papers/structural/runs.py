@@ -23,7 +23,6 @@ from ...encoders.baselines import BASELINES, BaselineEncoder
 from ...encoders.protocol import Encoder, EncoderLike
 from ...experiments.clients import ClientLike, connected, load_for
 from ...experiments.sweeps import sweep
-from ...probes.structural import PROBES
 from ...results.results import Results
 from ...results.shipped import SHIPPED_RANKS
 
@@ -96,7 +95,8 @@ def _run_family(
     def full_rank(name: str, encoder: Encoder, layer: int) -> tuple[Results, Row]:
         results = run(encoder, layers=layer, ranks="full")
         vectors = encoder.embed(examples, layer)
-        predictions = {kind: results.probe(kind).predict(vectors) for kind in PROBES}
+        probes = results.probe("distance"), results.probe("depth")
+        predictions = {str(probe.kind): probe.predict(vectors) for probe in probes}
         rank = results.cell("distance").labels["rank"]
         return results, Row(name, family, encoder.name, layer, rank, predictions)
 
