@@ -193,4 +193,5 @@ def test_help_loads_no_dependency_but_typer():
     commands = re.findall(r"^  (\S+)", overview.split("Commands:")[1], re.MULTILINE)
     modules, pages = loaded_by(HELP.format(commands=[[], *([name] for name in commands)]))
     assert "probe" in commands and pages.count("Usage:") == len(commands) + 1
-    assert distributions(modules) & declared("requirements", *OPTIONAL) == {"typer"}
+    ours = distributions(modules) & declared("requirements", *OPTIONAL)
+    assert ours - {"typing-extensions"} == {"typer"}  # Typer itself loads that one.

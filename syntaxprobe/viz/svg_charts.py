@@ -199,7 +199,7 @@ def grid_svg(grid: Grid, width: int = 340) -> str:
         corner = f'x="{lefts[layer] + 0.5:.1f}" y="{tops[rank] + 0.5:.1f}"'
         return f'{corner} width="{pitch - 1:.1f}" height="{height - 1:.1f}" rx="1.5"'
 
-    parts = [heading(_LEFT, 2, "Layer × rank", _shortened(grid.label, width - 125))]
+    parts = [heading(_LEFT, 2, "Layer × rank", _shortened(grid.label, width - 140))]
     for rank, top in tops.items():
         parts.append(text(_LEFT - 6, top + height / 2 + 4, str(rank), f'{SMALL} text-anchor="end"'))
         for layer in grid.layers:

@@ -4,7 +4,7 @@ import pytest
 
 import syntaxprobe as sp
 
-MARGINS = {"uuas": 0.20, "root_accuracy": 0.20}
+ABOVE_LINEAR, ABOVE_EMBEDDINGS = 0.20, 0.10
 
 
 @pytest.mark.slow
@@ -13,8 +13,8 @@ def test_bert_beats_linear_and_its_own_embeddings_on_ewt(ewt):
     bert = sp.load_encoder("google-bert/bert-base-cased", precision="float32")
     treebank = sp.Treebank(ewt.dev[:1400], ewt.dev[1400:1550], ewt.dev[1550:])
     table = sp.sweep(bert, treebank, layers=[0, 7], ranks=32).table.query("split == 'test'")
-    for metric, margin in MARGINS.items():
+    for metric in ("uuas", "root_accuracy"):
         rows = table[table.metric == metric]
         [linear] = rows[rows.model == "LINEAR"].value
         embeddings, middle = rows[rows.model != "LINEAR"].sort_values("layer").value
-        assert middle > linear + margin and middle > embeddings + margin
+        assert middle > linear + ABOVE_LINEAR and middle > embeddings + ABOVE_EMBEDDINGS

@@ -511,7 +511,8 @@ def test_a_reopened_notebook_shows_a_still_picture(page, home):
     page.evaluate("void jupyterapp.commands.execute('docmanager:open', {path: 'reopened.ipynb'})")
     page.wait_for_function("jupyterapp.shell.currentWidget.context?.path == 'reopened.ipynb'")
     try:
-        notebook = page.locator(".jp-NotebookPanel:visible")
+        page.evaluate("jupyterapp.shell.currentWidget.node.dataset.reopened = true")
+        notebook = page.locator("[data-reopened]")
         dead = notebook.get_by_text("model not found").first
         expect(dead).to_be_attached()
         expect(dead).to_be_hidden()

@@ -15,8 +15,8 @@ from matplotlib import rc_context
 import syntaxprobe as sp
 from syntaxprobe.drawing.figures import render
 from syntaxprobe.drawing.svg_arcs import arcs_html
-from syntaxprobe.experiments import breakdowns, costs, exploration
-from syntaxprobe.results import recorded
+from syntaxprobe.experiments import costs, exploration
+from syntaxprobe.results import readings, recorded
 from syntaxprobe.results.recorded import find_encoder, find_treebank
 from syntaxprobe.viz import widgets
 from syntaxprobe.viz.explorer import scores_panel
@@ -307,7 +307,7 @@ def with_hub_model(results, encoder, monkeypatch):
     monkeypatch.setattr(
         exploration, "find_encoder", lambda cell, _: asked.append(cell.labels["model"]) or encoder
     )
-    monkeypatch.setattr(breakdowns, "find_encoder", lambda *_: encoder)
+    monkeypatch.setattr(readings, "find_encoder", lambda *_: encoder)
     remote = sp.Results(
         replace(
             cell,
