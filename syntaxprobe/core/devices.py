@@ -72,7 +72,5 @@ class FastProducts(TorchFunctionMode):
     ) -> Any:
         if func is functional.linear and not kwargs:
             return linear(*args)
-        if func is torch.addmm and not kwargs and args[0].ndim == 1:  # GPT-2's dense layers
-            bias, inputs, weight = args
-            return linear(inputs, weight.T, bias)
+        # GPT-2's `addmm` is left alone: oneDNN runs at half speed on its transposed weights.
         return func(*args, **(kwargs or {}))
