@@ -30,6 +30,7 @@ _MODULES = {
     "TaggedSentence": "corpora.sentences",
     "Tagger": "tasks.tagger",
     "Treebank": "corpora.splits",
+    "attention_heads": "experiments.attention_heads",
     "audit": "audits.audit",
     "bracket_scores": "metrics.brackets",
     "breakdown": "experiments.breakdowns",
@@ -37,14 +38,18 @@ _MODULES = {
     "compare": "results.comparison",
     "compare_chunks": "experiments.downstream",
     "convert_tags": "corpora.schemes",
+    "erase": "experiments.erasure",
     "explore": "viz.explorer.widget",
     "extract": "experiments.extraction",
     "from_hdf5": "encoders.hdf5",
     "from_vectors": "encoders.arrays",
+    "interchange": "experiments.interchange",
+    "judge": "experiments.judging",
     "load_classifier": "tasks.loading",
     "load_corpus": "corpora.loading",
     "load_encoder": "encoders.loading",
     "load_model": "tasks.trained_models",
+    "load_pairs": "corpora.datasets.pair_sets",
     "load_parser": "tasks.loading",
     "load_pretraining": "msync.curves",
     "load_probe": "probes.loading",
@@ -60,7 +65,9 @@ _MODULES = {
     "plot_differences": "viz.differences",
     "plot_distances": "drawing.distances",
     "plot_edges": "viz.edges",
+    "plot_heads": "viz.behaviour",
     "plot_layers": "viz.curves",
+    "plot_pairs": "viz.behaviour",
     "plot_ranks": "viz.curves",
     "plot_transfer": "viz.heat_maps",
     "pretrain": "msync.pretraining",
@@ -72,6 +79,7 @@ _MODULES = {
     "span_f1": "metrics.spans",
     "span_table": "metrics.spans",
     "subspace_angles": "results.subspaces",
+    "surprisal": "experiments.surprisal",
     "sweep": "experiments.sweeps",
     "to_tikz": "drawing.tikz",
     "train_chunker": "chunking.training",
@@ -90,6 +98,7 @@ if TYPE_CHECKING:
     from .configs2019.runs import run_config as run_config
     from .core.errors import InputError as InputError
     from .core.errors import SyntaxprobeWarning as SyntaxprobeWarning
+    from .corpora.datasets.pair_sets import load_pairs as load_pairs
     from .corpora.formats.bracketed import read_bracketed as read_bracketed
     from .corpora.formats.conll import read_treebank as read_treebank
     from .corpora.formats.tagged import read_tagged as read_tagged
@@ -111,11 +120,16 @@ if TYPE_CHECKING:
     from .encoders.hdf5 import from_hdf5 as from_hdf5
     from .encoders.loading import load_encoder as load_encoder
     from .encoders.protocol import Encoder as Encoder
+    from .experiments.attention_heads import attention_heads as attention_heads
     from .experiments.breakdowns import breakdown as breakdown
     from .experiments.downstream import compare_chunks as compare_chunks
+    from .experiments.erasure import erase as erase
     from .experiments.extraction import extract as extract
+    from .experiments.interchange import interchange as interchange
+    from .experiments.judging import judge as judge
     from .experiments.parsing import parse as parse
     from .experiments.probe_tasks import ProbeTask as ProbeTask
+    from .experiments.surprisal import surprisal as surprisal
     from .experiments.sweeps import sweep as sweep
     from .experiments.transfer import transfer as transfer
     from .metrics.brackets import bracket_scores as bracket_scores
@@ -146,6 +160,8 @@ if TYPE_CHECKING:
     from .tasks.tagger import Tagger as Tagger
     from .tasks.trained_models import load_model as load_model
     from .tasks.training import train_model as train_model
+    from .viz.behaviour import plot_heads as plot_heads
+    from .viz.behaviour import plot_pairs as plot_pairs
     from .viz.breakdowns import plot_breakdown as plot_breakdown
     from .viz.curves import plot_layers as plot_layers
     from .viz.curves import plot_ranks as plot_ranks

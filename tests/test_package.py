@@ -21,7 +21,7 @@ from testkit.paths import ROOT
 PACKAGE = Path(sp.__file__).parent
 FOLDERS = [
     *("core", "corpora", "metrics", "drawing", "training", "encoders", "probes"),
-    *("tasks", "chunking", "msync", "results", "cluster", "experiments", "viz"),
+    *("tasks", "chunking", "msync", "behaviour", "results", "cluster", "experiments", "viz"),
     *("audits", "papers", "configs2019", "cli"),
 ]
 SETTINGS = ConfigParser()

@@ -67,6 +67,10 @@ class Experiment(ABC, Generic[Shared]):
         "Add to the cell what is no part of its key, and so is not kept in the cache."
         return cell
 
+    def complete(self, cell: Cell) -> Cell:
+        "The finished cell, with its intervals."
+        return self.finish(with_intervals(cell, self.inputs.corpus))
+
     @property
     def layers(self) -> Sequence[int]:
         "The layers that it reads from its inputs."
@@ -91,13 +95,9 @@ def find_or_compute(experiment: Experiment[Inputs]) -> Cell:
         return cell
 
 
-def _completed(experiment: Experiment[Inputs], cell: Cell) -> Cell:
-    return experiment.finish(with_intervals(cell, experiment.inputs.corpus))
-
-
 def run_cell(experiment: Experiment[Inputs]) -> Cell:
     "An experiment's cell, with its intervals."
-    return _completed(experiment, find_or_compute(experiment))
+    return experiment.complete(find_or_compute(experiment))
 
 # %% ../../nbs/experiments/running.ipynb #8c6ba2e3
 def run_cells(
@@ -146,7 +146,7 @@ def _run_on_workers(
     with closing(spread(partial(_run_numbered, missing), numbers, client)) as made:
         for experiment in batch:
             if cell := stored(experiment.key):
-                yield _completed(experiment, cell)
+                yield experiment.complete(cell)
             elif cell := next(made):
                 yield cell
             else:

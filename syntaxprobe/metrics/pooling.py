@@ -81,6 +81,10 @@ def _code_length(scores: Columns) -> tuple[Array, Array]:
     return scores["bits"] * float(scores["total"].sum()), scores["total"]
 
 
+def _loss_rise(scores: Columns) -> tuple[Array, Array]:
+    return scores["surprisal"] - scores["unedited_surprisal"], scores["length"]
+
+
 _SIGNED, _POSITIVE, _ANY = (-1, 1), (0, np.inf), (-np.inf, np.inf)
 DEFINITIONS = {
     "las": Metric("LAS", _share("labelled", "words")),
@@ -101,6 +105,13 @@ DEFINITIONS = {
     "code_length": Metric("Code length", _code_length, _ratio, _POSITIVE, False, True),
     "compression": Metric("Compression", _share("uniform_bits", "bits"), _ratio, _POSITIVE, False),
     "conditional_bits": Metric("Bits gained", _gain("baseline_bits", "bits"), _ratio, _ANY, False),
+    "ties": Metric("Ties", _share("tied", "total"), lower_is_better=True),
+    "loss_rise": Metric("Rise in loss", _loss_rise, _ratio, _ANY, False),
+    "loss": Metric("Loss", _share("surprisal", "length"), _ratio, _POSITIVE, False, True),
+    "variance_removed": Metric("Variance removed", _share("removed", "variance"), bounds=_POSITIVE),
+    "accuracy_change": Metric("Change", _gain("correct", "unedited_correct"), bounds=_SIGNED),
+    "log_odds": Metric("Log odds", _share("log_odds", "total"), _ratio, _ANY, False),
+    "interchange_accuracy": Metric("Follows source", _share("correct", "total")),
 }
 
 # %% ../../nbs/metrics/pooling.ipynb #e04ddd0b

@@ -29,6 +29,13 @@ from ..training.checkpoints import fingerprint_weights
 _BATCH_TOKENS = 4096
 
 
+def _numbered(sentences: Sequence[list[str]]) -> tuple[Array, list[str]]:
+    "The number of each word, and the distinct words after the markers."
+    numbers = {marker: number for number, marker in enumerate(MARKERS)}
+    words = np.array([numbers.setdefault(w, len(numbers)) for s in sentences for w in s])
+    return words, list(numbers)
+
+
 class PretrainedEncoder(CachedEncoder):
     """ELMo-transformer, or mSynC with its chunker. `load_encoder` makes one.
 
@@ -76,9 +83,8 @@ class PretrainedEncoder(CachedEncoder):
 
     @torch.inference_mode()
     def encode(self, sentences: Sequence[list[str]], layers: Sequence[int]) -> dict[int, Array]:
-        numbers = {marker: number for number, marker in enumerate(MARKERS)}
-        words = np.array([numbers.setdefault(w, len(numbers)) for s in sentences for w in s])
-        lengths, types, tags = np.array([len(s) for s in sentences]), list(numbers), None
+        words, types = _numbered(sentences)
+        lengths, tags = np.array([len(s) for s in sentences]), None
         if self.chunker and isinstance(self.model, MSynC):
             tags = number_tags(self.chunker.predict(sentences), self.model.labels)
         starts = lengths.cumsum() - lengths
@@ -94,6 +100,28 @@ class PretrainedEncoder(CachedEncoder):
                 both = torch.cat([forward[k], pick(backward[k], batch.readings[1].positions)], -1)
                 rows[k][places] = both[:, 1:-1].cpu().numpy()[is_word]
         return rows
+
+    @torch.inference_mode()
+    def expectations(self, sentences: Sequence[list[str]]) -> list[torch.Tensor]:
+        """Give the states from which an ELMo-transformer's forward half predicts each word.
+
+        Parameters
+        ----------
+        sentences : sequence of list of str
+            The words of each sentence.
+
+        Returns
+        -------
+        list of Tensor
+            For each sentence, a row for each word, which depends only on the words before it.
+        """
+        words, types = _numbered(sentences)
+        lengths, found = np.array([len(s) for s in sentences]), {}
+        for group in batch_by_length(lengths, _BATCH_TOKENS, max_padding=0.1):
+            some = lay_out(words, None, (lengths.cumsum() - lengths)[group], lengths[group])
+            forward = self.model(make_batch(some, types, self.device))[0].output.cpu()
+            found |= {number: own[: lengths[number]] for number, own in zip(group, forward)}
+        return [found[number] for number in range(len(sentences))]
 
     def with_random_weights(self, seed: int, name: str) -> "PretrainedEncoder":
         """Make this encoder as it was before pretraining. An mSynC keeps its trained chunker.

@@ -32,7 +32,7 @@ from ..probes.kinds import restore
 from .migrations import upgrade_cell
 
 # %% ../../nbs/results/cells.ipynb #727fcad1
-Family = Literal["treebank probe", "task probe", "task model"]
+Family = Literal["treebank probe", "task probe", "task model", "behaviour"]
 Role = Literal["model", "trained baseline", "baseline"]
 Label = str | int | float | None
 
@@ -128,6 +128,17 @@ class Cell:
     def is_downstream(self) -> bool:
         "Whether it is of a whole task model, or of that model's baseline, and not of a probe."
         return self.kind.family == "task model"
+
+    @property
+    def is_behavioural(self) -> bool:
+        "Whether it is of what a model does, with or without an edit, and not of a probe."
+        return self.kind.family == "behaviour"
+
+    @property
+    def part(self) -> Label:
+        "The paradigm or relation that a behavioural cell is about. The whole is `all`."
+        own = self.tags.get("paradigm", self.tags.get("relation", "all"))
+        return own if self.is_behavioural else "all"
 
     @property
     def task(self) -> str:

@@ -39,6 +39,8 @@ def _shared_units(cells: Sequence[Cell], split: str) -> Array:
                 f"the two were scored on different sentences (the {split} splits of "
                 f"{first.labels['corpus']} and {cell.labels['corpus']}), and cannot be paired"
             )
+        if cell.part != first.part:
+            raise InputError(f"{first.part} and {cell.part} are other items, and cannot be paired")
         if len(rules := {c.labels.get("punctuation", "keep") for c in (first, cell)}) > 1:
             raise InputError(f"the two have different punctuation: {' and '.join(sorted(rules))}")
     if known := [cell.units[split] for cell in cells if split in cell.units]:

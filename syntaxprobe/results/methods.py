@@ -255,6 +255,9 @@ _BASELINES = {
     "LINEAR": "is a left-to-right chain",
     "RIGHT-BRANCHING": "is a right-branching tree",
     "MAJORITY": "always gives the commonest training label",
+    "CHANCE": "guesses",
+    "SHORTER": "prefers the sentence with fewer characters",
+    "OFFSET": "points a fixed number of words away",
     "PER-WORD": "gives each word its commonest training label",
     "POSITION": "is the same probe, given only a word's position and its sentence's length",
 }
@@ -316,8 +319,19 @@ def _software(cells: Sequence[Cell]) -> Iterator[str]:
     yield from [f"We used {listed(used)}."] if used else []
 
 
+def _behaviour(cells: Sequence[Cell]) -> Iterator[str]:
+    "Each such experiment records its own method."
+    for method, own in _grouped(cells, lambda cell: cell.record["method"]).items():
+        models = _grouped(own, lambda cell: cell.labels["model"])
+        layers = sorted({c.labels["layer"] for c in own if "rank" in c.labels})
+        where = f", at {_numbers('layer', layers)}" if layers else ""
+        yield f"For {listed(_model(name, models[name]) for name in models)}{where}, {method}"
+
+
 def describe(cells: Sequence[Cell]) -> dict[str, str]:
     "The sentences on each topic. A topic with nothing to say is empty."
+    behavioural = [cell for cell in cells if cell.is_behavioural and not cell.is_baseline]
+    cells = [cell for cell in cells if not cell.is_behavioural]
     own = [cell for cell in cells if not cell.is_baseline]
     own = [cell for cell in own if cell.control == "none"] or own
     probes = [cell for cell in own if not cell.is_downstream]
@@ -329,9 +343,10 @@ def describe(cells: Sequence[Cell]) -> dict[str, str]:
         "choice": _choice([cell for cell in probes if "dev" in cell.values]),
         "scores": _scores(probes),
         "controls": _controls(cells),
-        "intervals": _intervals(own),
+        "behaviour": _behaviour(behavioural),
+        "intervals": _intervals(own + behavioural),
         "seeds": _seeds(own),
-        "software": _software(own),
+        "software": _software(own + behavioural),
     }
     return {topic: " ".join(sentences) for topic, sentences in topics.items()}
 

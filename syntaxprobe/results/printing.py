@@ -22,7 +22,7 @@ from syntaxprobe.metrics.formatting import (
 )
 from ..probes.kinds import KINDS
 from .cells import Cell
-from .tables import best_rows, condition_columns, deciders, over_seeds
+from .tables import best_rows, condition_columns, deciders, over_seeds, run_name
 
 # %% ../../nbs/results/printing.ipynb #0e5f7188
 def score_text(rows: pd.DataFrame) -> str:
@@ -89,6 +89,35 @@ def _overview(tasks: pd.DataFrame) -> pd.DataFrame:
     return _text_frame(text, ["task", "corpus", "metric"], columns)
 
 
+def _by_part(table: pd.DataFrame, part: str) -> pd.DataFrame:
+    "A row for each paradigm or relation, with each model beside the baselines."
+    text: dict[tuple[str, ...], dict[tuple[str, str], str]] = {}
+    choices = ["layer", "head", "direction", "offset"]  # Made on dev, for each relation
+    runs = [n for n in condition_columns(table) if n not in (part, "phenomenon", *choices)]
+    short = short_names(table["model"].unique())
+    table = table[table["split"] == "test"].sort_values("seed", key=pd.isna, kind="stable")
+    for _, rows in table.groupby([part, "model", *runs, "metric"], dropna=False, sort=False):
+        first = dict(rows.iloc[0])
+        name, row = (
+            run_name(first | {"model": short[first["model"]]}, runs),
+            text.setdefault((first[part],), {}),
+        )
+        is_main = pd.notna(first["seed"]) and first["metric"] == "accuracy"  # The rest stay narrow.
+        score = score_text(rows) if is_main else format_score(first["metric"], rows["value"])
+        row[name, METRIC_NAMES[first["metric"]]] = score
+        if chosen := [f"{n} {first[n]}" for n in choices if pd.notna(first.get(n))]:
+            row[name, "Chosen on dev"] = ", ".join(chosen).replace("direction ", "")
+    return _text_frame(text, [part], list(dict.fromkeys(c for row in text.values() for c in row)))
+
+
+_PARTS = {"minimal pairs": "paradigm", "attention heads": "relation"}
+
+
+def _table_of(rows: pd.DataFrame) -> pd.DataFrame:
+    part = _PARTS.get(rows["probe"].iloc[0]) if rows["punctuation"].isna().all() else None
+    return _by_part(rows, part) if part else _frame(rows)
+
+
 def readable_tables(table: pd.DataFrame) -> dict[str, pd.DataFrame]:
     """Tables by title, with a row of text for each layer and rank. A star marks the best on dev.
 
@@ -104,7 +133,7 @@ def readable_tables(table: pd.DataFrame) -> dict[str, pd.DataFrame]:
         ].values
     ]
     groups = table.groupby(pd.Series(titles, table.index, dtype=object), sort=False)
-    frames = {str(title): _frame(rows) for title, rows in groups}
+    frames = {str(title): _table_of(rows) for title, rows in groups}
     tasks = table[~table["probe"].isin(KINDS) & table["punctuation"].notna()]
     scored = tasks.loc[tasks["layer"].notna() & (tasks["control"] == "none"), ["probe", "corpus"]]
     return frames | ({OVERVIEW: _overview(tasks)} if len(scored.drop_duplicates()) > 1 else {})
@@ -131,6 +160,8 @@ def narrowed(title: str, frame: pd.DataFrame) -> tuple[str, pd.DataFrame]:
         last = {("", name): labels[name].to_numpy() for name in ("metric", "corpus")}
         frame = frame.droplevel(["corpus", "metric"])
         return title, pd.concat([frame, pd.DataFrame(last, frame.index)], axis="columns")
+    if "model" not in labels:  # The models are its columns.
+        return title, frame
     if "control" in labels:  # POSITION's name already says so.
         labels["control"] = labels["control"].replace({"none": "", "position": ""})
     is_own = labels.get("layer", labels["model"]) != ""
@@ -181,12 +212,13 @@ def _has_lopsided_interval(table: pd.DataFrame) -> bool:
 def caption(cells: Sequence[Cell], table: pd.DataFrame) -> list[str]:
     "How to read the scores of these cells, whose tidy table is `table`."
     present = {metric for cell in cells for values in cell.values.values() for metric in values}
-    lines = [] if all(cell.is_downstream for cell in cells) else ["* marks the best layer on dev."]
+    has_star = not all(cell.is_downstream or cell.is_behavioural for cell in cells)
+    lines = ["* marks the best layer on dev."] * has_star
     if shares := [METRIC_NAMES[metric] for metric in PERCENTAGES if metric in present]:
         lines = [" ".join([f"In percent: {', '.join(shares)}.", *lines])]
     resampled: dict[tuple[str, str], set[tuple[str, str]]] = {}
     for cell in cells:
-        for split, units in cell.resampled.items():
+        for split, units in cell.resampled.items() if cell.part == "all" else ():
             count, unit = units.split()
             resampled.setdefault((cell.labels["corpus"], unit), set()).add((split, count))
     if is_long := len(resampled) > 3 and any(cell.task for cell in cells):
@@ -202,6 +234,7 @@ def caption(cells: Sequence[Cell], table: pd.DataFrame) -> list[str]:
         )
     if any("trained_on" in cell.record for cell in cells):
         lines.append("In a transfer, the best layer is chosen on the dev split of trained_on.")
+    lines += dict.fromkeys(cell.record["legend"] for cell in cells if cell.is_behavioural)
     if resampled and len({cell.labels.get("seed") for cell in cells} - {None}) > 1:
         lines.append("Scores are means over seeds, and their intervals include the seeds' spread.")
     if not all(cell.margins for cell in cells):

@@ -54,8 +54,25 @@ class _Paper(NamedTuple):
 # %% ../../nbs/results/references.ipynb #b0716684
 _PAPERS = [
     _Paper(
+        "Arora, Aryaman and Jurafsky, Dan and Potts, Christopher",
+        *(
+            2024,
+            "CausalGym: Benchmarking Causal Interpretability Methods on Linguistic Tasks",
+            "ACL",
+        ),
+    ),
+    _Paper(
+        "Belrose, Nora and Schneider-Joseph, David and Ravfogel, Shauli and Cotterell, Ryan and "
+        "Raff, Edward and Biderman, Stella",
+        *(2023, "LEACE: Perfect Linear Concept Erasure in Closed Form", "NeurIPS"),
+    ),
+    _Paper(
         "Chi, Ethan A. and Hewitt, John and Manning, Christopher D.",
         *(2020, "Finding Universal Grammatical Relations in Multilingual BERT", "ACL"),
+    ),
+    _Paper(
+        "Clark, Kevin and Khandelwal, Urvashi and Levy, Omer and Manning, Christopher D.",
+        *(2019, "What Does BERT Look At? An Analysis of BERT's Attention", "BlackboxNLP"),
     ),
     _Paper(
         "Diego-Simón, Pablo and d'Ascoli, Stéphane and Chemla, Emmanuel and Lakretz, Yair and "
@@ -75,6 +92,10 @@ _PAPERS = [
         *(2019, "A Structural Probe for Finding Syntax in Word Representations", "NAACL-HLT"),
     ),
     _Paper(
+        "Kauf, Carina and Ivanova, Anna",
+        *(2023, "A Better Way to Do Masked Language Model Scoring", "ACL"),
+    ),
+    _Paper(
         "Liu, Nelson F. and Gardner, Matt and Belinkov, Yonatan and Peters, Matthew and "
         "Smith, Noah A.",
         2019,
@@ -87,6 +108,10 @@ _PAPERS = [
     _Paper(
         "Müller-Eberstein, Max and van der Goot, Rob and Plank, Barbara",
         *(2022, "Probing for Labeled Dependency Trees", "ACL"),
+    ),
+    _Paper(
+        "Salazar, Julian and Liang, Davis and Nguyen, Toan Q. and Kirchhoff, Katrin",
+        *(2020, "Masked Language Model Scoring", "ACL"),
     ),
     _Paper(
         "Stern, Mitchell and Andreas, Jacob and Klein, Dan",

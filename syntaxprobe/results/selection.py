@@ -99,10 +99,14 @@ def select_cells(cells: Sequence[Cell], where: Mapping[str, object]) -> list[Cel
 def best_cells(cells: Sequence[Cell], kind: str) -> list[Cell]:
     "The one run's cells for a kind of probe, at its best layer and rank on dev, by seed."
     own = subjects(select_cells(cells, {"probe": kind}))
+    wide = [cell for cell in own if str(cell.part).startswith("all ")]  # A whole phenomenon
+    own = [cell for cell in own if cell.part == "all"] or wide or own
     table = tidy_table(own)
     if len(runs := table[["model", *condition_columns(table)]].drop_duplicates()) > 1:
         open_columns = " and ".join(str(c) for c in runs if runs[c].nunique(dropna=False) > 1)
         raise InputError(f"{len(runs)} runs have a {kind} probe; choose one by {open_columns}")
     for name, values in best_rows(table)[["layer", "rank"]].dropna(axis="columns").items():
+        if values.nunique() > 1:
+            raise InputError(f"'{kind}' has no best {name}, since it has no dev split; choose one")
         own = [cell for cell in own if values.empty or cell.columns[str(name)] == values.iloc[0]]
     return sorted(own, key=lambda cell: cell.labels.get("seed", 0))

@@ -93,6 +93,10 @@ def probe_names(cells: Sequence[Cell]) -> dict[str, str]:
     "The title of each kind of probe among some cells, and then of each task."
     held = {cell.labels["probe"] for cell in cells}
     names = {kind: name for kind, name in PROBE_NAMES.items() if kind in held}
+    edits = (
+        cell.labels["probe"] for cell in cells if cell.is_behavioural and "rank" in cell.labels
+    )
+    names |= {kind: kind.capitalize() for kind in edits}
     return names | {cell.task: visible(cell.record["task"]["title"]) for cell in cells if cell.task}
 
 
@@ -151,6 +155,9 @@ def best_rows(table: pd.DataFrame, metric: str | None = None) -> pd.DataFrame:
         check_choice("metric", metric, METRIC_NAMES)
     trained, chosen = table[table["seed"].notna()].fillna({"layer": -1, "rank": -1}), []
     for _, rows in trained.groupby(["model", "probe", *condition_columns(table)], dropna=False):
+        if (rows["split"] == "test").all():  # As after an edit. Nothing is chosen on test.
+            chosen += list(rows.index)
+            continue
         order = deciders(rows["metric"], metric)
         dev = choosing_rows(rows, trained).groupby(["layer", "rank", "metric"])["value"].mean()
         rising = [DEFINITIONS[name].lower_is_better for name in order]
@@ -166,6 +173,8 @@ def fullest_slice(
 ) -> int:
     "The rank with the most layers, or the layer with the most ranks; of several, the best on dev."
     across, dev = "rank" if along == "layer" else "layer", choosing_rows(rows, table)
+    if dev.empty:
+        raise InputError(f"without a dev split no {across} is best; `select` one, or use `hue`")
     places, order = [dev[across].fillna(0), dev[along].fillna(0)], deciders(dev["metric"])
     means = dev["value"].groupby([*places, dev["metric"]]).mean().unstack()
     means["size"] = means.groupby(level=0).transform("size")

@@ -23,6 +23,7 @@ from ..results.tables import run_name
 from syntaxprobe.viz.scores import (
     AXIS_LABELS,
     CONTROL_NAMES,
+    EDIT_CONTROLS,
     SAMPLE_NOTE,
     Score,
     Scores,
@@ -45,6 +46,10 @@ class Look(NamedTuple):
 
 
 def _model_look(number: int, control: str) -> Look:
+    if control in EDIT_CONTROLS:  # They are too many to be told apart by their dashes alone.
+        place = EDIT_CONTROLS.index(control)
+        colour = (GREY, *COLOURS[1:])[place]
+        return Look(colour, MARKERS[number % len(MARKERS)], _BASELINE_DASHES[place], True)
     marker = "x" if control == "task" else MARKERS[number % len(MARKERS)]
     return Look(COLOURS[number % len(COLOURS)], marker, _CONTROL_DASHES[control], control != "none")
 
@@ -239,7 +244,12 @@ GROUPING_NAMES = {
     "seen_word": "Word seen in training",
     "seen_pair": "Pair of words seen linked in training",
 }
-TALL_GROUPINGS = ("relation", "tag")  # They have many groups, which run down the page.
+TALL_GROUPINGS = (
+    "relation",
+    "tag",
+    "paradigm",
+    "phenomenon",
+)  # They have many groups, which run down the page.
 _UNORDERED = (*TALL_GROUPINGS, "head_direction", "seen_word", "seen_pair")
 
 

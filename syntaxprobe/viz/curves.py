@@ -202,7 +202,10 @@ def _last_layers(results: Results, conditions: Sequence[str]) -> Callable[[pd.Da
     return lambda rows: last[run_name(dict(rows.iloc[0]), conditions)]
 
 # %% ../../nbs/viz/curves.ipynb #1fb4b733
-_FIRST_METRICS = ("accuracy", "f1", "pearson", "selectivity", "compression", "conditional_bits")
+_FIRST_METRICS = (
+    *("accuracy", "f1", "pearson", "selectivity", "compression", "conditional_bits"),
+    *("loss_rise", "log_odds", "uuas", "root_accuracy", "las"),
+)
 
 
 _NO_AXES = ("probe", "control", "split", "metric", "value", "low", "high")
@@ -238,7 +241,7 @@ def _choose_metrics(
     table: pd.DataFrame, kinds: Sequence[str], along: str, metrics: str | Sequence[str] | None
 ) -> list[tuple[str, str]]:
     "The kind of probe and the metric of each panel. Among several tasks, each has only its first."
-    trained = table[table["layer"].notna() & table[along].notna()]
+    trained = table[table["layer"].notna() & table[along].notna() & table["probe"].isin(kinds)]
     if trained.empty:
         raise InputError(f"no probe of these results has a {along}")
     held = set(zip(trained["probe"], trained["metric"]))
@@ -262,6 +265,7 @@ def _panels(results: Results, request: _Request, first_only: bool) -> tuple[str,
         raise InputError(f"a downstream model mixes its layers, and has no scores by {along}")
     table, names, panels = results.table, probe_names(results.cells), []
     request.check(table)
+    split = split if (table["split"] == split).any() else "test"  # An edit has no dev split.
     chosen, corpora = _choose_metrics(table, list(names), along, metrics), table["corpus"].unique()
     is_shared = "corpus" in (along, hue)
     names_corpora = len(corpora) > 1 and not is_shared and any(k not in PROBE_NAMES for k in names)
@@ -272,8 +276,10 @@ def _panels(results: Results, request: _Request, first_only: bool) -> tuple[str,
         for own in [rows] if kind in PROBE_NAMES or is_shared else by_corpus:
             last = _last_layers(results, condition_columns(own)) if relative else None
             name = names[kind] + f" ({', '.join(own['corpus'].unique())})" * names_corpora
+            shown = "test" if (own["split"] == "test").all() else split
+            name += ", on test" * (shown != split)
             panels.append(
-                _Panel(name * is_named, table_chart(own, along, metric, split, hue, last))
+                _Panel(name * is_named, table_chart(own, along, metric, shown, hue, last))
             )
     is_plain = names_corpora or along == "corpus"
     subject = f"Scores on {split}" if is_plain else f"{', '.join(corpora)} ({split})"

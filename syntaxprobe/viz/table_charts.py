@@ -24,7 +24,7 @@ from syntaxprobe.viz.charts import (
     level_name,
     short_number,
 )
-from .scores import CONTROL_NAMES, Score, mean_scores, shown_metric
+from .scores import CURVE_NAMES, Score, mean_scores, shown_metric
 
 # %% ../../nbs/viz/table_charts.ipynb #378193eb
 def _conditions(table: pd.DataFrame) -> list[str]:
@@ -133,7 +133,7 @@ def _lines(
     for _, own in rows.groupby([*by, rows["_place"] < 0], dropna=False, sort=False):
         first = dict(own.iloc[0])
         shown = shown_metric(metric, control := first["control"])
-        if control not in CONTROL_NAMES or (control == "task" and shown == metric):
+        if control not in CURVE_NAMES or (control == "task" and shown == metric):
             control = "none" if pd.notna(first["layer"]) else BASELINE
         run = run_name(first | {"model": first["_family"]}, [k for k in keys if k != hue])
         if scores := mean_scores(own, shown, split, by=("_place", "_place")):
@@ -181,7 +181,7 @@ def table_chart(
         if is_flat or (has_curves and line.is_at_bottom):
             layer, rank = (None if pd.isna(v) else v for v in line.rows[list(PLACES)].iloc[0])
             run = _joined(line.run, _hue_of(line, hue)[1] * (hue not in PLACES))
-            name = _joined(level_name(run, layer, rank or 0), CONTROL_NAMES.get(line.control, ""))
+            name = _joined(level_name(run, layer, rank or 0), CURVE_NAMES.get(line.control, ""))
             (levels[name],) = line.scores.values()
         else:
             curved.append(line)
@@ -195,7 +195,7 @@ def table_chart(
         if last_layer:
             last = last_layer(line.rows)
             run, x = f"{run} (layers 0–{last})", [layer / last for layer in x]
-        detail = CONTROL_NAMES.get(line.control, _joined(*(n for n in names if n not in shared)))
+        detail = CURVE_NAMES.get(line.control, _joined(*(n for n in names if n not in shared)))
         scores, label = list(line.scores.values()), _joined(run, shade, detail)
         curves.append(
             Curve(

@@ -28,6 +28,7 @@ from ...corpora.surface import Surface, find_surface
 from ..cache import CachedEncoder
 from syntaxprobe.encoders.huggingface.pieces import (
     Pieces,
+    as_shown,
     special_tokens,
     split_as_in_2019,
     split_into_pieces,
@@ -130,8 +131,8 @@ class HuggingFaceEncoder(CachedEncoder):
                 dtype=dtype_name(self.transformer.dtype),
                 config=fingerprint(config),
                 tokenizer=_hash_tokenizer(self.tokenizer),
-                special_tokens=tuple(map(tuple, self._special_tokens)),
-                window=self._window,
+                special_tokens=tuple(map(tuple, self.special_tokens)),
+                window=self.window,
                 basis=_libraries(),
             )
         return replace(self._identity, name=self.name)
@@ -141,7 +142,7 @@ class HuggingFaceEncoder(CachedEncoder):
         counts = [(len(pieces.ids), pieces.dropped) for pieces in self._split_each(corpus)]
         details: JsonObject = {
             "words_without_pieces": sum(dropped for _, dropped in counts),
-            "windowed_sentences": sum(length > self._window for length, _ in counts),
+            "windowed_sentences": sum(length > self.window for length, _ in counts),
         }
         if self.text == "original":  # A corpus's own fingerprint leaves its text out.
             details["texts"] = fingerprint(self._keys(corpus))
@@ -159,6 +160,10 @@ class HuggingFaceEncoder(CachedEncoder):
     def split(self, sentences: Sequence[list[str]]) -> list[Pieces]:
         "The pieces of each sentence."
         return _TOKENIZATIONS[self.tokenization](self.tokenizer, sentences)
+
+    def texts(self, sentences: Sentences) -> list[Surface]:
+        "Each sentence as the model reads it."
+        return list(map(as_shown, self._inputs(sentences)))
 
     def _split_each(self, sentences: Sequence[list[str]]) -> Iterator[Pieces]:
         "A few at a time, since the pieces of a corpus take several times its memory."
@@ -220,7 +225,8 @@ class HuggingFaceEncoder(CachedEncoder):
         return list(map(_sentence_key, corpus))
 
     @cached_property
-    def _special_tokens(self) -> tuple[list[int], list[int]]:
+    def special_tokens(self) -> tuple[list[int], list[int]]:
+        "The pieces before and after a text."
         before, after = special_tokens(self.tokenizer)
         if not before and self.transformer.is_causal:
             # The first position carries huge activations, so no word should stand there.
@@ -230,19 +236,19 @@ class HuggingFaceEncoder(CachedEncoder):
         return before, after
 
     @cached_property
-    def _window(self) -> int:
+    def window(self) -> int:
         "The most pieces of text in one call."
         limit = self.transformer.position_limit() or min(self.tokenizer.model_max_length, 4096)
-        size = int(limit) - sum(map(len, self._special_tokens))
+        size = int(limit) - sum(map(len, self.special_tokens))
         if size < 1:
             raise InputError(f"{self.name} has only {limit} positions, which leaves none for text")
         return size
 
     def _windows(self, sentences: Sequence[Pieces]) -> Iterator[_Window]:
-        (before, after), first_row = self._special_tokens, 0
+        (before, after), first_row = self.special_tokens, 0
         for pieces in sentences:
             pooled = pieces.pooled(self.pooling)
-            for seen, owned in windows(len(pieces.ids), self._window):
+            for seen, owned in windows(len(pieces.ids), self.window):
                 terms = [
                     (len(before) + position - seen.start, row, 1 / len(positions))
                     for row, positions in enumerate(pooled, first_row)
