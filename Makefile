@@ -67,6 +67,7 @@ bench: $(READY) allennlp  ## Measure speed and memory; run it on a quiet machine
 	$(BIN)/python -m benchmarks.linear
 	$(BIN)/python -m benchmarks.labelled
 	$(BIN)/python -m benchmarks.audit
+	$(BIN)/python -m benchmarks.judging
 	$(BIN)/python -m benchmarks.reading
 	$(BIN)/python -m benchmarks.chunking
 	$(BIN)/python -m benchmarks.pretraining

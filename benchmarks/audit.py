@@ -17,7 +17,7 @@ from functools import partial
 from pathlib import Path
 
 import syntaxprobe as sp
-from benchmarks.common import add_treebank, peak_bytes
+from benchmarks.common import DATA, add_treebank, peak_bytes
 from benchmarks.probing import MODEL, Rates, print_heading, product_rates, report, seconds
 
 
@@ -25,6 +25,7 @@ def time_audit(work: str, treebank: str, out: str, rates: Rates) -> None:
     """The whole command, in a process of its own, so that start-up and peak memory count."""
     program = Path(sys.executable).with_name("syntaxprobe")
     command = [program, "audit", MODEL, "--treebank", treebank, "--device", "cpu", "--out", out]
+    command += ["--data", DATA] * DATA.is_dir()
     before = resource.getrusage(resource.RUSAGE_CHILDREN)
     taken = seconds(partial(subprocess.run, command, check=True, stdout=subprocess.DEVNULL))
     after = resource.getrusage(resource.RUSAGE_CHILDREN)

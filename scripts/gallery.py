@@ -1,12 +1,13 @@
-"""Compute the gallery's results: five models on EWT, and multilingual BERT across four languages.
+"""Compute the gallery: five models on EWT, transfer among four languages, and erasures.
 
-    python scripts/gallery.py [--data FOLDER]
+    python scripts/gallery.py [--data FOLDER] [--only PART]
 
 It takes about an hour and 35 GB of cache on two cores, and resumes. The treebanks are downloaded,
 or found in FOLDER under the names below.
 """
 
 import argparse
+from functools import partial
 from pathlib import Path
 
 import pandas as pd
@@ -49,12 +50,26 @@ def transfer(treebanks: list[sp.Treebank]) -> None:
         results.save(folder, table_only=True)
 
 
+def use(treebanks: list[sp.Treebank], data: Path | None) -> None:
+    """Samples keep this short. BERT needs a pass for each piece of a pair, and so goes without."""
+    few, options = treebanks[0].subsample(2000, 200), {"layers": range(2, 11, 2), "data": data}
+    for name, model in (("gpt2", MODELS[3]), ("bert", MODELS[0])):
+        probes = sp.sweep(model, few, ranks=32, probes="distance", **options)
+        found = sp.attention_heads(model, few)
+        if name == "gpt2":
+            found += sp.interchange(model, probes=probes, **options)
+        pairs = {"pairs": "blimp", "max_pairs": 201} if name == "gpt2" else {}
+        found += sp.erase(model, few, probes=probes, draws=2, **pairs, **options)
+        with in_place_of(OUT / f"use-{name}") as folder:
+            (probes + found).save(folder, table_only=True)
+
+
 def main() -> None:
-    parts = {"layers": layers, "transfer": transfer}
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--data", type=Path)
-    parser.add_argument("--only", choices=parts)
+    parser.add_argument("--only", choices=["layers", "transfer", "use"])
     arguments = parser.parse_args()
+    parts = {"layers": layers, "transfer": transfer, "use": partial(use, data=arguments.data)}
     treebanks = [
         sp.load_treebank(arguments.data / folder if arguments.data else name, name=folder)
         for folder, name in TREEBANKS.items()

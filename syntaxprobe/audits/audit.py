@@ -17,10 +17,12 @@ import pandas as pd
 
 from . import write_up
 from .checks import STRUCTURAL, Check, run_checks, run_controls
+from .verdicts import Verdict, decodable, pairs_for, shown_and_used
 from ..core.files import PathLike, make_folder, write_file
 from ..core.memory import within_memory
 from ..core.progress import announce
 from ..core.spreadsheets import csv_text
+from ..corpora.datasets.pair_sets import PairsLike, load_pairs
 from ..corpora.punctuation import PunctuationRule
 from ..corpora.treebanks import TreebankLike
 from ..encoders.protocol import EncoderLike
@@ -31,12 +33,13 @@ from ..experiments.setups import Setup
 from ..experiments.sweeps import CONTROLS, plan_sweep
 from ..probes.base import Rank, check_rank
 from ..probes.kinds import PROBE_NAMES
+from ..results.methods import describe
 from ..results.results import Results, saving
-from ..results.storage import ResultsFolder
+from ..results.storage import ResultsFolder, write_cells
 from ..tasks.layers import LayerChoice
 from ..viz.breakdowns import plot_breakdown
 from ..viz.curves import plot_layers
-from ..viz.report import as_images, report_page
+from ..viz.report import as_images, behaviour_figures, report_page, score_tables
 
 # %% ../../nbs/audits/audit.ipynb #4084379b
 @dataclass(frozen=True, repr=False, eq=False)
@@ -49,10 +52,21 @@ class Audit:
         Every layer's structural probes, and the best layer's controls.
     checks : list of Check
         The paired tests, which `table` shows as a DataFrame.
+    answers : list of Verdict
+        Whether syntax is decodable, shown and used, which `verdicts` shows as a DataFrame.
+    behaviour : Results
+        What `judge` and `erase` gave. It is empty for an encoder that predicts no words.
     """
 
     results: Results
     checks: list[Check]
+    answers: list[Verdict]
+    behaviour: Results
+
+    @property
+    def verdicts(self) -> pd.DataFrame:
+        "By question: the `answer`, its `text`, and the effect beside the closest control."
+        return pd.DataFrame(self.answers).set_index("question")
 
     @property
     def layer(self) -> int:
@@ -66,14 +80,15 @@ class Audit:
 
     @property
     def verdict(self) -> str:
-        "The answer, in a sentence or two."
+        "Whether syntax is decodable, in a sentence or two."
         labels = self.results.cell("distance").labels
         return write_up.verdict(self.checks, labels["model"], labels["layer"])
 
     @property
     def methods(self) -> str:
         "A paragraph for a paper, on what was run."
-        return write_up.methods(self.results, self.checks)
+        behaviour = describe(self.behaviour.cells)["behaviour"]
+        return f"{write_up.methods(self.results, self.checks)} {behaviour}".strip()
 
     @property
     def latex(self) -> str:
@@ -85,27 +100,35 @@ class Audit:
     def __repr__(self) -> str:
         paragraphs = [f"{name}. {text}" for name, text in write_up.findings(self.checks).items()]
         wrapper = textwrap.TextWrapper(100, break_on_hyphens=False)
-        return "\n\n".join(map(wrapper.fill, [self.verdict, *paragraphs]))
+        answers = (f"{own.heading} {own.text}" for own in self.answers)
+        return "\n\n".join(map(wrapper.fill, [*answers, self.verdict, *paragraphs]))
 
     def _repr_html_(self) -> str:
         found = write_up.findings(self.checks).items()
         items = "".join(f"<li><b>{name}.</b> {html.escape(text)}</li>" for name, text in found)
-        body = f"<p><b>{html.escape(self.verdict)}</b></p><ul>{items}</ul>"
+        answers = (f"<p><b>{own.heading}</b> {html.escape(own.text)}</p>" for own in self.answers)
+        body = f"{''.join(answers)}<p>{html.escape(self.verdict)}</p><ul>{items}</ul>"
         return f'<div class="mathjax_ignore tex2jax_ignore">{body}</div>'
 
 # %% ../../nbs/audits/audit.ipynb #16dc0465
-AUDIT_FILES = ("report.html", "audit.tex", "audit.csv", "breakdowns.csv")
+AUDIT_FILES = ("report.html", "audit.tex", "audit.csv", "breakdowns.csv", "verdicts.csv")
 
 
 def _write_files(found: Audit, folder: Path) -> None:
     results, layer = found.results, found.layer
     write_file(folder / "audit.csv", csv_text(found.table, index=False))
     write_file(folder / "audit.tex", found.latex)
+    write_file(folder / "verdicts.csv", csv_text(found.verdicts))
+    if found.behaviour.cells:
+        write_cells(found.behaviour.cells, make_folder(folder / "behaviour"), table_only=False)
     kinds = dict.fromkeys(cell.labels["probe"] for cell in results.cells)
     tables = {kind: breakdown(results, probe=kind, layer=layer) for kind in kinds}
     joined = pd.concat(tables.values(), ignore_index=True)
     write_file(folder / "breakdowns.csv", csv_text(joined, index=False))
     sections = {
+        "answers": found.answers,
+        "behaviour": score_tables(found.behaviour) if found.behaviour.cells else {},
+        "behaviour_caption": found.behaviour.caption if found.behaviour.cells else [],
         "verdict": found.verdict,
         "findings": write_up.findings(found.checks),
         "rows": write_up.table_rows(found.checks),
@@ -116,6 +139,7 @@ def _write_files(found: Audit, folder: Path) -> None:
         "latex": found.latex,
     }
     curves = {"Scores by layer": plot_layers(results.select(probe=STRUCTURAL))}
+    curves |= behaviour_figures(Results(c for c in found.behaviour.cells if "rank" not in c.labels))
     write_file(folder / "report.html", report_page(results, curves, sections))
 
 # %% ../../nbs/audits/audit.ipynb #dc14dbb2
@@ -130,13 +154,16 @@ def audit(
     max_train: int | None = None,
     max_eval: int | None = None,
     punctuation: PunctuationRule = "upos",
+    pairs: PairsLike | None = "auto",
+    data: PathLike | None = None,
     device: str = "auto",
     memory: float | str | None = None,
     client: ClientLike | None = None,
 ) -> Audit:
-    """Find the best layer on dev, test it against every control, and report.
+    """Ask whether syntax is decodable from a model, shown by it and used by it, and report.
 
-    Run it again to resume.
+    The best layer on dev is tested against every control. Then the model judges a sample of
+    minimal pairs, and runs with that layer's syntactic subspace erased. Run it again to resume.
 
     Parameters
     ----------
@@ -145,7 +172,7 @@ def audit(
     treebank : str, Path, Treebank, DataFrame, list, dict or dataset
         The trees, as `load_treebank` takes them.
     out : str or Path, optional
-        A folder for the results, `report.html`, `audit.tex`, `audit.csv` and `breakdowns.csv`.
+        A folder for the results, `report.html`, `audit.tex` and the tables as CSV files.
         One that holds another run is refused before the work begins.
     layers : int, iterable of int or "all", default "all"
         The layers among which to choose the best.
@@ -160,6 +187,11 @@ def audit(
     punctuation : {"upos", "ptb", "keep"}, default "upos"
         Which words the scores leave out: those tagged PUNCT, those that the 2019 code left out,
         or none.
+    pairs : Pairs, str, path, DataFrame, list or None, default "auto"
+        Minimal pairs, as `load_pairs` takes them. "auto" is BLiMP for an English treebank, and
+        CLAMS for a French or German one. None does without.
+    data : str or Path, optional
+        A folder that holds named corpora and sets of pairs.
     device : str, default "auto"
         Where to compute, such as "cpu", "cuda:1" or "mps".
     memory : float or str, optional
@@ -170,8 +202,8 @@ def audit(
     Returns
     -------
     Audit
-        The `verdict`, the best `layer`, the `table` of tests, the `results` behind them, and
-        `methods` and `latex` for a paper.
+        The three `verdicts`, the best `layer`, the `table` of tests, the `results` and
+        `behaviour` behind them, and `methods` and `latex` for a paper.
 
     Examples
     --------
@@ -186,7 +218,11 @@ def audit(
     """
     layers = layers if isinstance(layers, str) else several("layers", layers)
     rank, seeds = check_rank(rank), several("seeds", seeds)
-    treebank = plan_treebank(treebank, STRUCTURAL)
+    treebank = plan_treebank(treebank, STRUCTURAL, data=data)
+    is_auto = isinstance(pairs, str) and pairs == "auto"
+    chosen = (
+        pairs_for(treebank) if is_auto else None if pairs is None else load_pairs(pairs, data=data)
+    )
     folder = None if out is None else make_folder(out)
     with within_memory(memory), connected(client) as client:
         encoder = load_for(client, encoder, device=device)
@@ -198,12 +234,15 @@ def audit(
             outline = every_layer.outline([control for control in CONTROLS if control != "lexical"])
             outline += [{**traits, "probe": "relation"} for traits in outline]
             (held := ResultsFolder(folder)).check_plan(outline)
-            held.check_free(AUDIT_FILES)
+            held.check_free([*AUDIT_FILES, "behaviour/results.*"])
         by_layer = every_layer.run()
         layer = by_layer.cell("distance").labels["layer"]
         announce(f"Layer {layer} has the best UUAS on dev. Running its controls.")
         controls = run_controls(encoder, treebank, layer, plan)
-    found = Audit(by_layer + controls.results, run_checks(controls))
+        used = setup.treebank(treebank, STRUCTURAL)
+        answers, behaviour = shown_and_used(encoder, used, layer, chosen, data, device, client)
+    first = decodable(checks := run_checks(controls), layer, write_up.CONTROL_LABELS)
+    found = Audit(by_layer + controls.results, checks, [first, *answers], behaviour)
     if folder:
         with saving(found.results, folder, plan=outline) as draft:
             _write_files(found, draft.folder)

@@ -6,7 +6,7 @@
 __all__ = ['PunctuationFlag', 'ScheduleFlag', 'PoolingFlag', 'TextFlag', 'KindFlag', 'PrecisionFlag', 'TreebankFlag', 'DataFlag',
            'LayersFlag', 'SeedsFlag', 'MaxTrainFlag', 'MaxEvalFlag', 'DeviceFlag', 'SchedulerFlag', 'ChunkerFlag',
            'OutFlag', 'FreeOutFlag', 'MODEL_HELP', 'ModelsFlag', 'parse_names', 'parse_numbers', 'parse_layers',
-           'FileFlags', 'TaggedFileFlags', 'ModelFlags']
+           'FileFlags', 'TaggedFileFlags', 'PairFlags', 'ModelFlags']
 
 # %% ../../nbs/cli/flags.ipynb #c18773c7
 import re
@@ -24,6 +24,7 @@ from ..core.errors import InputError
 # %% ../../nbs/cli/flags.ipynb #abbc4c79
 if TYPE_CHECKING:
     from syntaxprobe.corpora.formats.catalogue import Kind
+    from syntaxprobe.corpora.pairs import Pairs
     from syntaxprobe.corpora.punctuation import PunctuationRule
     from syntaxprobe.corpora.sentences import AnySentence
     from syntaxprobe.encoders.options import DtypeName, Pooling, Precision, TextForm
@@ -165,6 +166,27 @@ class TaggedFileFlags(FileFlags):
         return None if self.tag_names is None else [n.strip() for n in self.tag_names.split(",")]
 
 # %% ../../nbs/cli/flags.ipynb #0db88dbf
+@dataclass(frozen=True)
+class PairFlags:
+    "Minimal pairs."
+
+    pairs: Annotated[
+        str | None,
+        Option(help="blimp, syntaxgym, multiblimp:eng, clams:fr, clams:de, a file or a folder."),
+    ] = None
+    good: Annotated[str | None, Option(help="Your file's heading for good sentences.")] = None
+    bad: Annotated[str | None, Option(help="Its heading for bad sentences.")] = None
+    max_pairs: Annotated[int | None, Option(help="Use a sample of this many pairs.")] = None
+
+    def load(self, data: Path | None) -> "Pairs | None":
+        "The pairs, if any were named."
+        if self.pairs is None:
+            return None
+        return sp.load_pairs(self.pairs, data=data, good=self.good, bad=self.bad).sample(
+            self.max_pairs
+        )
+
+# %% ../../nbs/cli/flags.ipynb #4b640d8e
 MODEL_HELP = "A Hugging Face name, elmo:5.5b, msync:small or a folder."
 ModelsFlag = Annotated[list[str], Option(help=f"{MODEL_HELP} Repeatable.")]
 

@@ -18,6 +18,7 @@ from typer import Exit, Option, Typer
 
 from .. import __version__
 from .annotate import chunk, convert, parse, predict
+from .behaviour import erase, judge
 from .cache import cache, extract
 from .papers import reproduce, run
 from .probe import audit, demo, probe
@@ -58,7 +59,7 @@ def _overview(
         bool, Option("--version", help="Print the version.", callback=_show_version, is_eager=True)
     ] = False,
 ) -> None:
-    "Find where syntax is decodable in a language model."
+    "Ask whether syntax is decodable from a language model, shown by it, and used by it."
 
 
 def _show_warning(message: Warning | str, *_: object, **__: object) -> None:
@@ -74,7 +75,7 @@ def main(arguments: Sequence[str] | None = None) -> None:
         pretty_exceptions_enable=False,
         rich_markup_mode=None,
     )
-    structural = (demo, probe, audit, parse, extract)
+    structural = (demo, probe, judge, erase, audit, parse, extract)
     shallow = (chunk, convert, train_chunker, pretrain, train, predict, compare_chunks)
     for command in (*structural, *shallow, reproduce, run, cache):
         app.command()(_ungrouped(command))

@@ -26,6 +26,7 @@ from syntaxprobe.cli.flags import (
     MaxTrainFlag,
     ModelFlags,
     ModelsFlag,
+    PairFlags,
     PrecisionFlag,
     PunctuationFlag,
     ScheduleFlag,
@@ -221,11 +222,12 @@ def audit(
     max_train: MaxTrainFlag = None,
     max_eval: MaxEvalFlag = None,
     punctuation: PunctuationFlag = "upos",
+    judged: PairFlags = PairFlags(),
     data: DataFlag = None,
     out: FreeOutFlag = None,
     loading: ModelFlags = ModelFlags(),
 ) -> None:
-    "Test a model's best layer against every control, and report. Run it again to resume."
+    "Ask whether syntax is decodable, shown and used, and report. Run it again to resume."
     from syntaxprobe.audits.audit import AUDIT_FILES
     from syntaxprobe.core.files import make_folder
     from syntaxprobe.core.run_folders import in_free_folder
@@ -237,6 +239,7 @@ def audit(
         raise InputError(f"--rank takes one number, or 'full'; got {rank!r}")
     chosen, numbers = parse_layers(layers), parse_numbers("--seeds", seeds)
     corpus, out = sp.load_treebank(treebank, data=data), out and make_folder(out)
+    pairs = judged.load(data) or "auto"
     with loading.running() as client:
         encoder = loading.load(model, client)
 
@@ -251,6 +254,8 @@ def audit(
                 max_train=max_train,
                 max_eval=max_eval,
                 punctuation=punctuation,
+                pairs=pairs,
+                data=data,
                 device=loading.device,
                 client=client,
             )

@@ -349,6 +349,8 @@ class Exploration:
     def __init__(self, results: Results, sources: Sources | None = None) -> None:
         if any(cell.is_downstream for cell in results.cells):
             raise InputError("a downstream model mixes its layers, so there are none to explore")
+        if all(cell.is_behavioural for cell in results.cells):
+            raise InputError("these results have no probe to explore; plot or print them instead")
         self._sources = sources or Sources()
         self._sentence_scores: dict[Hashable, SentenceScores] = {}
         self._group_scores: dict[Hashable, pd.DataFrame] = {}
@@ -365,7 +367,7 @@ class Exploration:
             raise InputError("these results have no trained probe to explore")
 
     def _hold(self, results: Results) -> None:
-        self.results, tasks = results, by_task(results.cells)
+        self.results, tasks = results, by_task([c for c in results.cells if not c.is_behavioural])
         self._runs = {task: _split_runs(cells, self._sources) for task, cells in tasks.items()}
 
     def task_of(self, kind: str) -> str:

@@ -28,7 +28,8 @@ from ..encoders.recorded import open_encoder
 from ..encoders.records import METHOD, library_versions
 from .clients import ClientLike, EncoderRecipe, load_for
 from .running import Experiment, Inputs, run_cells
-from ..metrics.intervals import describe_units, sided_margins
+from ..metrics.formatting import PERCENTAGES
+from ..metrics.intervals import decision_margins, describe_units, sided_margins
 from ..metrics.pooling import pool
 from ..metrics.structural import SentenceScores
 from ..results.cells import Cell, CellKind, Label, Labels
@@ -206,6 +207,15 @@ def behaviour_cell(
     own = units or {split: np.arange(len(scores[split]["length"])) for split in scores}
     values = {split: pool(metrics, columns) for split, columns in scores.items()}
     facts = {name: record.get(name) for name in ("encoder", "run", "corpus", "probe_cell")}
+
+    def margins(split: str) -> dict[str, list[float]]:
+        is_exact = {"accuracy_change": labels.get("control") == "unedited"}
+        decided = (m for m in metrics if m in PERCENTAGES and not (units or is_exact.get(m)))
+        found = {m: sides for m in decided if (sides := decision_margins(m, scores[split]))}
+        return (
+            sided_margins([m for m in metrics if m not in found], scores[split], own[split]) | found
+        )
+
     return Cell(
         fingerprint(labels, tags, facts),
         CellKind("behaviour", "model" if "seed" in labels else "baseline"),
@@ -214,7 +224,7 @@ def behaviour_cell(
         record,
         scores,
         tags=tags,
-        margins={split: sided_margins(metrics, scores[split], own[split]) for split in scores},
+        margins={split: margins(split) for split in scores},
         resampled={s: describe_units(own[s]) if units else f"{len(own[s]):,} items" for s in own},
         units=own,
         is_model_labelled=is_model_labelled,

@@ -4,8 +4,8 @@
 
 # %% auto #0
 __all__ = ['MIN_DOCUMENTS', 'RESAMPLES', 'LEVEL', 'resampling_units', 'describe_units', 'unit_sums', 'Resamples', 'resample',
-           'Noise', 'sampling_noise', 'margins', 'sided_margins', 'share_intervals', 'margin_over_seeds', 'Difference',
-           'paired_test', 'holm']
+           'Noise', 'sampling_noise', 'margins', 'sided_margins', 'share_intervals', 'decision_margins',
+           'margin_over_seeds', 'Difference', 'paired_test', 'holm']
 
 # %% ../../nbs/metrics/intervals.ipynb #761c94cb
 from collections.abc import Callable, Iterable, Sequence
@@ -145,6 +145,21 @@ def share_intervals(
     by_size = divide((sizes**2).sum(axis=0) ** 2, (sizes**4).sum(axis=0)) - 1
     margin = Noise(noise.variance, np.fmax(noise.freedom, by_size)).margin()
     return share, *_wilson(share, margin, (sizes > 0).sum(axis=0))
+
+# %% ../../nbs/metrics/intervals.ipynb #91d90156
+def decision_margins(metric: str, scores: Columns) -> list[float] | None:
+    "The two margins of a share, or of its change, if each item is one weighted decision."
+    counts, weights = DEFINITIONS[metric].matrix(scores).T
+    if not np.isin((outcomes := counts / weights).round(9), (-1, 0, 1)).all():
+        return None
+    size, mean = weights.sum() ** 2 / (weights**2).sum(), counts.sum() / weights.sum()
+    if DEFINITIONS[metric].bounds[0] < 0:
+        changed = size * np.average(outcomes**2, weights=weights)
+        return [
+            float(1.96 * np.sqrt(changed + 1 - (size * mean) ** 2 / (size + 2)) / (size + 2))
+        ] * 2
+    low, high = _wilson(share := np.clip(mean, 0, 1), np.array(0), size)
+    return [float(share - low), float(high - share)]
 
 # %% ../../nbs/metrics/intervals.ipynb #dfbef5d7
 def margin_over_seeds(

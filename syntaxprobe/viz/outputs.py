@@ -44,6 +44,11 @@ def _draft_transfer(results: Results, draft: Path) -> list[str]:
     return written
 
 
+def _draft_behaviour(results: Results, draft: Path) -> list[str]:
+    write_report(results, draft / "report.html")
+    return ["report.html", "results.csv"]
+
+
 def _draft_sweep(results: Results, draft: Path) -> list[str]:
     written = ["report.html", "results.csv", "layers.png"]
     save_figure(plot_layers(results), draft / "layers.png")
@@ -71,5 +76,7 @@ def write_outputs(results: Results, out: PathLike) -> list[Path]:
         if draft.others:
             announce(f"{folder} also holds {draft.others:,} more cell(s) of this run, which stay.")
         write = _draft_transfer if "trained_on" in draft.results.table else _draft_sweep
+        if all(cell.is_behavioural for cell in draft.results.cells):
+            write = _draft_behaviour
         written = write(draft.results, draft.folder)
     return [folder / name for name in written]

@@ -27,6 +27,7 @@ from ...experiments.examples import Example, Reading, predictions
 from ...experiments.exploration import Exploration, ExploredRun, Pick
 from .controls import SentenceControls, criterion, list_sentences
 from .selection import Selection, describe_source
+from .surprisal_panel import SurprisalPanel
 from ..widgets import button, failure_html, note_html, offer, row, show
 
 # %% ../../../nbs/viz/explorer/sentence_panel.ipynb #93a7efc1
@@ -127,7 +128,9 @@ class SentencePanel:
         self.pane = widgets.HTML(layout={"min_width": "0", "flex": "1 1 0"})
         self.pane.add_class("syntaxprobe-sentence").add_class("syntaxprobe-shrunk")
         self.opener = button("Show the sentence", "sitemap", button_style="primary")
-        self.widget = widgets.VBox([self.controls.widget, row(self.opener, self.pane)])
+        self.surprisals = SurprisalPanel(exploration, redraw)
+        parts = self.controls.widget, row(self.opener, self.pane), self.surprisals.widget
+        self.widget = widgets.VBox(parts)
         self.opener.on_click(self._open)
         self.controls.full_size.observe(self._resize, "value")
         for control in self.controls.inputs:
@@ -253,6 +256,18 @@ class SentencePanel:
         finally:
             self._is_drawing = self._is_asked = False
             show(self.opener, not self.is_open)
+
+    def draw_surprisals(self, selection: Selection) -> None:
+        "Draw the bars, if a typed sentence's tree is on screen."
+        is_typed = self.is_drawn and self.controls.typed.value.strip()
+        shown = self._shown if is_typed and self.controls.view.value == "arcs" else None
+        readings = shown.readings(selection, "arcs") if shown else []
+        picks = {
+            pick.trained(r.cell.labels["probe"]): pick for r in readings for pick in selection.picks
+        }
+        self.surprisals.draw(
+            shown.example if shown else None, [(picks[r.cell], r) for r in readings]
+        )
 
     def figure(self, selection: Selection, view: str) -> Figure:
         "The figure of a `SentenceView`, for the chosen sentence."

@@ -320,7 +320,7 @@ class Explorer(Viewer):
                 self._scores.value = scores_html(selection)
             except Exception as error:
                 self._scores.value = self._sentences.pane.value = failure_html(error)
-                self._breakdown.pane.value = ""
+                self._breakdown.pane.value = self._sentences.surprisals.pane.value = ""
                 return
             self._second.widget.layout.width = "100%" if self._second.model.value else None
             layers = [pick.run.layers for pick in selection.picks]
@@ -328,6 +328,7 @@ class Explorer(Viewer):
             self._sentences.draw(selection)
             show(self._breakdown_box, not selection.task)  # Its groups come from dependency trees.
             self._breakdown.draw(selection)
+            self._sentences.draw_surprisals(selection)  # Last, since it runs the model
         if layers != [pick.run.layers for pick in selection.picks]:
             self._redraw()  # A model was loaded, and has layers beyond those that were probed.
 
