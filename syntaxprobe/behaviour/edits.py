@@ -64,7 +64,8 @@ def _find_sites(transformer: Transformer) -> list[_Site]:
 
 def last_module(transformer: Transformer) -> nn.Module:
     "The module whose output is the last layer. OPT's head calls its decoder directly."
-    return getattr(transformer.module, "decoder", transformer.module)
+    module: nn.Module = getattr(transformer.module, "decoder", transformer.module)
+    return module
 
 # %% ../../nbs/behaviour/edits.ipynb #a268305b
 @contextmanager

@@ -32,7 +32,7 @@ from ..core.progress import progress_bar
 from ..core.rows import build_rows
 from ..corpora.datasets.pair_sets import PairsLike, load_pairs
 from ..corpora.pairs import Pairs
-from ..corpora.sentences import HasWords, Sentence
+from ..corpora.sentences import Corpus, HasWords, Sentence
 from ..corpora.splits import Treebank
 from ..corpora.treebanks import TreebankLike, is_from_sample
 from ..encoders.huggingface.encoder import HuggingFaceEncoder
@@ -92,8 +92,8 @@ class _Erased:
 def _in_chains(treebank: Treebank) -> Treebank:
     "With each word under the one before it, so that a tree distance is a distance in the text."
 
-    def chains(sentences: Iterable[Sentence]) -> list[Sentence]:
-        return [replace(s, heads=list(range(len(s)))) for s in sentences]
+    def chains(sentences: Iterable[Sentence]) -> Corpus:
+        return Corpus(replace(s, heads=list(range(len(s)))) for s in sentences)
 
     return Treebank(*map(chains, treebank.splits.values()), name="word order", keep_overlap=True)
 
@@ -206,14 +206,14 @@ class _Erasure:
         rank, test = variants[0].eraser.left.shape[1], self.treebank.test
         about = self._record(cell, rank)
         on_trees = describe_splits(self.treebank) | self.on_text.record | about
-        encoders = [
+        encoders: list[tuple[Encoder, int]] = [
             (self.encoder, layer),
             *((_Erased(self.encoder, layer, v.eraser), 0) for v in variants),
         ]
         with progress_bar(f"Layer {layer}, new probes", len(encoders), "probe") as bar:
             retrained = []
-            for encoder, own in encoders:
-                retrained.append(self._train(encoder, self.treebank, cell, kind, own, rank))
+            for encoder, k in encoders:
+                retrained.append(self._train(encoder, self.treebank, cell, kind, k, rank))
                 bar.update()
         main = list(retrained[0].values["test"])[:1]
         losses = ["loss_rise", "loss", "variance_removed"]

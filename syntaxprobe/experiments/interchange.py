@@ -61,7 +61,7 @@ def agreement_prompts(items: Pairs) -> Iterator[Prompts]:
             )
             verb = next(number for number in one if one[number] != wrong[number])
             starts = [" ".join(own[n] for n in own if n < verb and own[n]) for own in (one, many)]
-            yield Prompts(*starts, one[verb], many[verb])
+            yield Prompts(starts[0], starts[1], one[verb], many[verb])
             yield Prompts(starts[1], starts[0], many[verb], one[verb])
 
 

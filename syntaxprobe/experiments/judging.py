@@ -52,10 +52,8 @@ def _parts(pairs: Pairs) -> Iterator[tuple[dict[str, Label], Array]]:
             f"{pairs.name}: the paradigm {max(names, key=names.count)} has two phenomena"
         )
     for paradigm, phenomenon, numbers in parts:
-        yield (
-            {"paradigm": paradigm} | ({"phenomenon": phenomenon} if has_phenomena else {}),
-            np.array(numbers),
-        )
+        tags: dict[str, Label] = {"paradigm": paradigm, "phenomenon": phenomenon}
+        yield tags if has_phenomena else {"paradigm": paradigm}, np.array(numbers)
 
 
 def check_pairs(model: LanguageModel, pairs: Pairs) -> None:

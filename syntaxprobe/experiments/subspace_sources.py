@@ -9,6 +9,7 @@ __all__ = ['open_probed', 'probed_cells', 'readable_treebank']
 from dataclasses import replace
 
 from ..core.errors import InputError
+from ..corpora.sentences import Corpus
 from ..corpora.splits import Treebank
 from ..encoders.huggingface.encoder import HuggingFaceEncoder
 from ..encoders.protocol import Encoder, EncoderLike, identify
@@ -80,4 +81,4 @@ def readable_treebank(encoder: HuggingFaceEncoder, treebank: Treebank) -> Treeba
     if not (count := len(treebank.dev) + len(treebank.test) - len(dev) - len(test)):
         return treebank
     note = f"{count:,} dev and test sentence(s) are too long for {encoder.name}, and are left out."
-    return replace(treebank, dev=dev, test=test, notes=(*treebank.notes, note))
+    return replace(treebank, dev=Corpus(dev), test=Corpus(test), notes=(*treebank.notes, note))

@@ -116,7 +116,7 @@ class PretrainedEncoder(CachedEncoder):
             For each sentence, a row for each word, which depends only on the words before it.
         """
         words, types = _numbered(sentences)
-        lengths, found = np.array([len(s) for s in sentences]), {}
+        lengths, found = np.array([len(s) for s in sentences]), dict[int, torch.Tensor]()
         for group in batch_by_length(lengths, _BATCH_TOKENS, max_padding=0.1):
             some = lay_out(words, None, (lengths.cumsum() - lengths)[group], lengths[group])
             forward = self.model(make_batch(some, types, self.device))[0].output.cpu()

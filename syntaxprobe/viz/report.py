@@ -183,7 +183,7 @@ def _settings(cell: Cell, seeds: Sequence[int]) -> dict[str, object]:
 def _score_table(frame: pd.DataFrame) -> dict[str, object]:
     "A table for reading, with its rows grouped by run."
     places = [n for n in frame.index.names if n in ("layer", "rank")]
-    places = places if "model" in frame.index.names else list(frame.index.names)
+    places = places if "model" in frame.index.names else list(map(str, frame.index.names))
     runs: dict[str, list[list[str]]] = {}
     for label, scores in zip(frame.index, frame.to_numpy().tolist()):
         own = dict(zip(map(str, frame.index.names), label))

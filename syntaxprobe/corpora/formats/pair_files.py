@@ -39,13 +39,13 @@ _ROLES: dict[str, Role] = {
 
 def _columns(cells: Sequence[str], given: dict[str, str | None], name: str) -> dict[str, int]:
     "The column of each role that a row's cells name."
-    found = {}
+    found: dict[str, int] = {}
     for role, patterns in _ROLES.items():
         wanted = (re.escape(plain(heading)),) if (heading := given.get(role)) else patterns
         if len(named := best_named(cells, wanted, range(len(cells)))) > 1:
             choices = " and ".join(repr(cells[index]) for index in named)
             raise InputError(f"{name}: both {choices} may be the column `{role}`; rename one")
-        found |= dict.fromkeys([role] * len(named), *named)
+        found |= {role: index for index in named}
     return found
 
 

@@ -13,7 +13,7 @@ import weakref
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import transformers
 from huggingface_hub import get_hf_file_metadata, hf_hub_url, try_to_load_from_cache
@@ -203,12 +203,11 @@ def load_head(
 ) -> nn.Module | None:
     "A checkpoint's language model around a `body` that is loaded already, if it has one."
     classes = MODEL_FOR_CAUSAL_LM_MAPPING if is_causal else MODEL_FOR_MASKED_LM_MAPPING
-    if type(body.config) not in classes and not trust_remote_code:
+    if type(cast(PreTrainedConfig, body.config)) not in classes and not trust_remote_code:
         return None
     with _loading(f"the language-model head of {name}"):
-        model, report = (
-            AutoModelForCausalLM if is_causal else AutoModelForMaskedLM
-        ).from_pretrained(
+        auto: Any = AutoModelForCausalLM if is_causal else AutoModelForMaskedLM
+        model, report = auto.from_pretrained(
             name,
             revision=revision,
             trust_remote_code=trust_remote_code,
