@@ -28,15 +28,20 @@ ROOT = Path(__file__).resolve().parent.parent
 # match none are the internals.
 SECTIONS = {
     "Tutorials": [
-        *("tutorials/first_probe", "tutorials/your_own", "tutorials/controls"),
-        *("tutorials/linear_probes", "tutorials/studies", "tutorials/shallow_syntax"),
-        *("tutorials/downstream", "tutorials/*"),
+        *("tutorials/first_probe", "tutorials/three_questions", "tutorials/your_own"),
+        *("tutorials/controls", "tutorials/linear_probes", "tutorials/studies"),
+        *("tutorials/shallow_syntax", "tutorials/downstream", "tutorials/*"),
     ],
     "Methods: structural probes": [
         *("probes/structural", "probes/geometry", "metrics/decoding", "metrics/structural"),
         *("probes/baselines", "encoders/baselines", "probes/structural_fitting"),
         *("metrics/intervals", "probes/linear", "probes/controls", "metrics/attachment"),
         *("probes/depprobe", "probes/polar", "results/predictions", "results/subspaces"),
+    ],
+    "Methods: behaviour and use": [
+        *("behaviour/language_models", "experiments/judging", "behaviour/erasers"),
+        *("experiments/erasure", "experiments/interchange", "behaviour/attention"),
+        "experiments/attention_heads",
     ],
     "Methods: shallow syntax": [
         *("chunking/chunker", "chunking/conversion", "metrics/spans", "msync/models"),

@@ -45,7 +45,8 @@ def _columns(cells: Sequence[str], given: dict[str, str | None], name: str) -> d
         if len(named := best_named(cells, wanted, range(len(cells)))) > 1:
             choices = " and ".join(repr(cells[index]) for index in named)
             raise InputError(f"{name}: both {choices} may be the column `{role}`; rename one")
-        found |= {role: index for index in named}
+        if named:
+            found[role] = named[0]
     return found
 
 
