@@ -158,6 +158,16 @@ def test_results_version_3():
     assert (cell.corpus_identity, cell.method_version) == (CorpusIdentity.of(toy_treebank()), 2)
 
 
+def test_results_of_pairs_and_edits():
+    results = sp.load_results(folder := STORED / "results-4-behaviour")
+    written = pd.read_csv(folder / "results.csv")
+    for column in ("probe", "control", "metric", "value", "low", "high"):
+        assert results.table[column].tolist() == pytest.approx(written[column].tolist())
+    assert results.sentence_scores("minimal pairs").eval("good_bits < bad_bits").all()
+    swapped = results.select(probe="interchange of distance")
+    assert sp.compare(swapped, "equal rank", metric="log_odds")["low"].item() > 0
+
+
 def test_results_version_2():
     results = sp.load_results(STORED / "results-2")
     written = pd.read_csv(STORED / "results-2" / "results.csv")

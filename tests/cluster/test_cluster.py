@@ -18,6 +18,7 @@ import pytest
 import torch
 from distributed import Client, LocalCluster
 from pandas.testing import assert_frame_equal
+from transformers import AutoModelForCausalLM
 
 import syntaxprobe as sp
 from syntaxprobe.cluster import messages, workers
@@ -164,6 +165,27 @@ def test_results_come_in_order_and_the_function_travels_once(client, tmp_path, c
         counts = sorted(count for _, pid, count in found if pid == process)
         assert counts == list(range(1, len(counts) + 1))
     assert not list((cache / "parcels").iterdir())
+
+
+def test_pairs_edits_and_attention_are_the_same_on_workers(client, small, apart, tmp_path):
+    for part in tiny_model("gpt2", auto_class=AutoModelForCausalLM):
+        part.save_pretrained(model := tmp_path / "tiny-gpt2")
+    pairs, few = [("Otters swim.", "Otters swims."), ("It is.", "It are.")], small.subsample(10, 4)
+
+    def run(**options):
+        probes = sp.sweep(model, few, layers=1, ranks=2, probes="distance", **options)
+        edits = {"probes": probes, "draws": 1, **options}
+        return [
+            sp.judge(model, pairs, **options),
+            sp.erase(model, few, pairs=pairs, **edits),
+            sp.interchange(model, [("The dog", "The dogs", "is", "are")], **edits),
+            sp.attention_heads(model, few, **options),
+        ]
+
+    with only_on_workers(extraction=False):
+        spread_out = run(client=client)
+    for ours, theirs in zip(spread_out, apart(run), strict=True):
+        same_table(ours, theirs)
 
 
 def test_workers_take_the_callers_settings(client, tmp_path, monkeypatch):
