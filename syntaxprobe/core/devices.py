@@ -72,5 +72,7 @@ class FastProducts(TorchFunctionMode):
     ) -> Any:
         if func is functional.linear and not kwargs:
             return linear(*args)
-        # GPT-2's `addmm` is left alone: oneDNN runs at half speed on its transposed weights.
+        # oneDNN would run at half speed on weights that do not lie as a dense layer's do.
+        if func is torch.addmm and not kwargs and args[0].ndim == 1 and args[2].T.is_contiguous():
+            return linear(args[1], args[2].T, args[0])
         return func(*args, **(kwargs or {}))
