@@ -19,7 +19,9 @@ quick: $(READY)  ## Run the tests that are not marked slow, in under a minute
 	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist loadfile -m 'not slow and not verify'
 
 # The two halves run side by side, in processes of one thread: most of the work is too small to share.
+# The tests start many processes, which would each compile the package where Python keeps no bytecode.
 test: $(READY)  ## Run the notebooks and the tests
+	$(BIN)/python -m compileall -q syntaxprobe testkit
 	OMP_NUM_THREADS=1 $(MAKE) --no-print-directory --keep-going --jobs 2 test-notebooks test-suite
 
 # The notebooks get a cache of their own, so that no stored result can stand in for a run.

@@ -1,5 +1,6 @@
 """Fixtures for all tests: a private cache, the shared corpora, and tiny models."""
 
+import gc
 import os
 import subprocess
 import sys
@@ -32,6 +33,11 @@ settings.load_profile("seeded")
 def pytest_make_parametrize_id(val, argname):
     """Archives hold the time of their making, and parallel workers must agree on tests' names."""
     return argname if isinstance(val, bytes) else None
+
+
+def pytest_collection_finish():
+    """Spares the garbage collector the libraries' millions of objects, which never die."""
+    gc.freeze()
 
 
 @pytest.fixture(scope="session")
