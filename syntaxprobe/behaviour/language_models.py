@@ -106,6 +106,8 @@ class CausalModel(TransformerModel):
         self, encoder: HuggingFaceEncoder, whole: torch.nn.Module, start_token: bool
     ) -> None:
         super().__init__(encoder, whole)
+        if encoder.prefix and not start_token:
+            raise InputError("start_token=False does not go with a prefix")
         self.starts = encoder.special_tokens[0] if start_token else []
         self.settings = {"start_token": bool(self.starts)}
 
@@ -239,5 +241,7 @@ def editable_model(encoder: Encoder, masking: MaskingName = "within-word") -> Tr
     "The same, if its layers can be edited."
     if not isinstance(model := language_model(encoder, masking=masking), TransformerModel):
         raise InputError(f"only a Hugging Face model can be edited, and {encoder.name} is none")
+    if (site := model.encoder.site) != "residual":
+        raise InputError(f"only the residual stream can be edited, and not the site {site}")
     _ = model.predictor.editor  # It refuses a model whose layers it cannot find.
     return model

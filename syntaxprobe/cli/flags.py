@@ -27,11 +27,11 @@ if TYPE_CHECKING:
     from syntaxprobe.corpora.pairs import Pairs
     from syntaxprobe.corpora.punctuation import PunctuationRule
     from syntaxprobe.corpora.sentences import AnySentence
-    from syntaxprobe.encoders.options import DtypeName, Pooling, Precision, TextForm
+    from syntaxprobe.encoders.options import DtypeName, Pooling, Precision, Site, TextForm
     from syntaxprobe.experiments.clients import ClientLike
     from syntaxprobe.probes.base import ScheduleName
 else:
-    DtypeName = Kind = Pooling = Precision = PunctuationRule = ScheduleName = TextForm = str
+    DtypeName = Kind = Pooling = Precision = PunctuationRule = ScheduleName = Site = TextForm = str
 
 PunctuationFlag = Annotated[PunctuationRule, Option(help="upos, ptb (the 2019 rule) or keep.")]
 ScheduleFlag = Annotated[ScheduleName, Option(help="fast or paper.")]
@@ -196,6 +196,13 @@ class ModelFlags:
     "How to load a model, and where to run it."
 
     pooling: PoolingFlag = "mean"
+    site: Annotated[
+        Site, Option(help="What to read of each block: residual (its output), attention or mlp.")
+    ] = "residual"
+    prefix: Annotated[str, Option(help="A text that the model reads before each sentence.")] = ""
+    chat: Annotated[
+        bool, Option("--chat", help="Show each sentence as a message in the chat template.")
+    ] = False
     revision: Annotated[str | None, Option(help="The model's branch, tag or commit.")] = None
     trust_remote_code: Annotated[
         bool, Option("--trust-remote-code", help="Run code that comes with the model.")
@@ -242,6 +249,9 @@ class ModelFlags:
             revision=self.revision,
             pooling=self.pooling,
             text=text,
+            site=self.site,
+            prefix=self.prefix,
+            chat=self.chat,
             precision=precision,
             device=self.device,
             dtype=self.dtype,

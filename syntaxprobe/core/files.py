@@ -125,14 +125,16 @@ _NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 
 
 @contextmanager
-def replacing(path: PathLike, durable: bool = True) -> Iterator[Path]:
+def replacing(path: PathLike, in_cache: bool = False) -> Iterator[Path]:
     "Yield a path to write to, which becomes `path` if the block succeeds."
     target = Path(path).expanduser()
-    remove_leftovers(make_folder(target.parent))
+    make_folder(target.parent)
+    if not in_cache:
+        remove_leftovers(target.parent)
     partial = _partial_file(target.parent)
     try:
         yield partial
-        if durable:
+        if not in_cache:
             with partial.open("rb+") as file:
                 os.fsync(file.fileno())
         partial.replace(target)
@@ -145,9 +147,9 @@ def replacing(path: PathLike, durable: bool = True) -> Iterator[Path]:
             partial.unlink()
 
 
-def write_file(path: PathLike, content: bytes | str, durable: bool = True) -> None:
+def write_file(path: PathLike, content: bytes | str, in_cache: bool = False) -> None:
     "Write bytes, or text as UTF-8, whole or not at all."
-    with replacing(path, durable) as partial:
+    with replacing(path, in_cache) as partial:
         partial.write_bytes(content.encode() if isinstance(content, str) else content)
 
 # %% ../../nbs/core/files.ipynb #9ea7e85e

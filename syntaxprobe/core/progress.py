@@ -24,18 +24,19 @@ def announce(message: str) -> None:
         tqdm.write(message, file=sys.stderr)
 
 
-def progress_bar(description: str, total: int, unit: str) -> "tqdm[NoReturn]":
-    "A bar to advance with `update`."
+def progress_bar(description: str | None, total: int, unit: str, done: int = 0) -> "tqdm[NoReturn]":
+    "A bar to advance with `update`. One with no description is not shown."
     is_watched = sys.stderr.isatty() or "ipykernel" in sys.modules
     interval = 0.2 if is_watched else 15  # A log file keeps every redraw.
     return tqdm(
         desc=description,
         total=total,
+        initial=done,
         unit=unit,
         delay=max(1, interval),
         mininterval=interval,
         leave=False,
-        disable=is_quiet(),
+        disable=is_quiet() or description is None,
     )
 
 # %% ../../nbs/core/progress.ipynb #b2114e8b

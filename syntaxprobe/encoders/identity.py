@@ -14,7 +14,8 @@ from ..core.files import JsonObject
 # %% ../../nbs/encoders/identity.ipynb #05a3deb6
 _LABELS = ("name", "revision", "output_layer", "basis")  # None of these changes a vector.
 _ON_A_BASIS = ("config", "tokenizer", "outputs")
-_UNWRITTEN = {"text": "words", "dtype": "float32"}  # A Hugging Face model's, unless a file says
+# A Hugging Face model's, unless a file says otherwise
+_UNWRITTEN = {"text": "words", "dtype": "float32", "site": "residual", "prefix": ""}
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,6 +27,8 @@ class EncoderIdentity:
     revision: str | None = None
     pooling: str | None = None
     text: str | None = None
+    site: str | None = None
+    prefix: str | None = None
     tokenization: str | None = None
     precision: str | None = None  # Of the cache
     dtype: str | None = None  # Of the weights

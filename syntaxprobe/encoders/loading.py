@@ -26,6 +26,7 @@ from syntaxprobe.encoders.options import (
     EncoderOptions,
     Pooling,
     Precision,
+    Site,
     TextForm,
     Tokenization,
     check_dtype,
@@ -51,8 +52,8 @@ _HUGGING_FACE = Family(
     "syntaxprobe.encoders.huggingface.hub:load_huggingface",
     file=r"config\.json",
     options=(
-        "tokenizer", "revision", "pooling", "tokenization", "text", "dtype", "device_map",
-        "trust_remote_code",
+        "tokenizer", "revision", "pooling", "tokenization", "text", "site", "prefix", "chat",
+        "dtype", "device_map", "trust_remote_code",
     ),
 )  # fmt: skip
 FAMILIES = [
@@ -153,6 +154,9 @@ def load_encoder(
     precision: Precision = "float16",
     tokenization: Tokenization = "standard",
     text: TextForm = "words",
+    site: Site = "residual",
+    prefix: str = "",
+    chat: bool = False,
     device: str = "auto",
     dtype: Dtype | None = None,
     device_map: DeviceMap | None = None,
@@ -188,6 +192,13 @@ def load_encoder(
         "2019" gives the pieces and token types of Hewitt & Manning's code.
     text : {"words", "original"}, default "words"
         Whether the model reads the words joined by spaces, or the sentence as it was written.
+    site : {"residual", "attention", "mlp"}, default "residual"
+        What layer k is: the output of block k, or only what its attention or its MLP adds. The
+        last two need blocks that add both to their input, as a decoder's do.
+    prefix : str, optional
+        A text that the model reads before each sentence. Its own pieces are not probed.
+    chat : bool, default False
+        Whether each sentence, after any `prefix`, is a user's message in the model's chat template.
     device : str, default "auto"
         Such as "cpu", "cuda:1" or "mps". A live model stays where it is.
     dtype : {"float32", "bfloat16", "float16", "auto"} or torch.dtype, optional

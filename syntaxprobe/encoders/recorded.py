@@ -19,11 +19,13 @@ from .baselines import BASELINES, BaselineEncoder, BaselineKind
 from .cache import CachedEncoder
 from .identity import EncoderIdentity
 from .loading import chosen_options, find_family, load_encoder
-from .options import ORIGINAL_MARK, EncoderOptions, split_dtype
+from .options import ORIGINAL_MARK, EncoderOptions, reading_marks, split_dtype
 from .protocol import Encoder, EncoderLike, identify
 
 # %% ../../nbs/encoders/recorded.ipynb #d544c203
-_RECORDED = ("pooling", "precision", "tokenization", "text", "stateful", "output_layer")
+_RECORDED = (
+    "pooling", "precision", "tokenization", "text", "site", "prefix", "stateful", "output_layer",
+)  # fmt: skip
 
 
 def _options(identity: EncoderIdentity) -> dict[str, object]:
@@ -42,7 +44,8 @@ def _load(name: str, changed: float, **options: object) -> CachedEncoder:
 
 def _named_encoder(name: str, options: dict[str, object]) -> CachedEncoder:
     "The encoder of a folder, or of a hub name with an optional `@revision`."
-    if name.endswith(ORIGINAL_MARK):
+    site, prefix = (cast(str | None, options.get(option)) for option in ("site", "prefix"))
+    if (name := name.removesuffix(reading_marks(site, prefix))).endswith(ORIGINAL_MARK):
         name, options = name.removesuffix(ORIGINAL_MARK), options | {"text": "original"}
     name, marked = split_dtype(name)
     options = ({"dtype": marked} if marked else {}) | options
@@ -67,7 +70,8 @@ _BASELINE = re.compile(rf"({'|'.join(BASELINES)}) \((.+?)(?:, layer (\d+))?(?:, 
 
 
 def _names(wanted: EncoderIdentity) -> list[str]:
-    name, _ = split_dtype(wanted.name.removesuffix(ORIGINAL_MARK))
+    name = wanted.name.removesuffix(reading_marks(wanted.site, wanted.prefix))
+    name, _ = split_dtype(name.removesuffix(ORIGINAL_MARK))
     if not wanted.weights or wanted.kind in ("arrays", *BASELINES):
         return []
     if wanted.revision:

@@ -7,7 +7,7 @@ __all__ = ['SplitVectors', 'LayerFacts', 'LayerVectors', 'EncodedCorpus']
 
 # %% ../../nbs/experiments/layer_vectors.ipynb #73e3fcd9
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -145,6 +145,12 @@ class EncodedCorpus(LayerVectors):
             vectors = by_split[split] = as_vectors(self.encoder.embed(part, layer), part)
             vectors.source = vectors.source or Source(self.identity, layer)
         return by_split
+
+    def has_room_for(self, layers: Collection[int]) -> bool:
+        words = sum(self.record["corpus"][split]["words"] for split in self._splits)
+        return not isinstance(own := self.encoder, CachedEncoder) or own._fits_the_cache(
+            words, layers
+        )
 
     def prepare(self, layers: Iterable[int]) -> None:
         if isinstance(self.encoder, CachedEncoder):

@@ -329,6 +329,8 @@ def run_probes(
     experiments: Sequence[ProbeOnLayer], tags: Mapping[str, Label], client: ClientLike | None
 ) -> Iterator[Cell]:
     "Their cells, which remember the corpus, the encoder and the tags that the user gave."
-    for experiment, cell in zip(experiments, run_cells(experiments, client), strict=True):
+    for experiment, cell in zip(
+        experiments, run_cells(experiments, client, "Probing"), strict=True
+    ):
         inputs, own = experiment.inputs, {} if cell.is_baseline else tags
         yield replace(cell, tags=own, treebank=inputs.corpus, encoder=inputs.given)

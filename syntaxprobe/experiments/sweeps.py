@@ -14,7 +14,6 @@ from typing import Literal, get_args
 from ..core.errors import InputError, check_choice, warn
 from ..core.files import PathLike
 from ..core.memory import within_memory
-from ..core.progress import progress_bar
 from ..corpora.punctuation import PunctuationRule
 from ..corpora.treebanks import TreebankLike
 from ..encoders.baselines import PositionEncoder, with_random_weights
@@ -118,11 +117,7 @@ class SweepPlan(Plan):
         probes = list(self._experiments())
         cells = [run_cell(baseline) for study in self.studies for baseline in study.baselines]
         own = [p for p in probes if type(p) is ProbeOnLayer and p.inputs.data in self.swapped]
-        with progress_bar("Probing", len(probes) + len(own), "probe") as bar:
-            for cell in self._cells(probes, own):
-                cells.append(cell)
-                bar.update()
-        return Results(cells)
+        return Results([*cells, *self._cells(probes, own)])
 
     def _cells(self, probes: list[ProbeOnLayer], own: list[ProbeOnLayer]) -> Iterator[Cell]:
         "Those of the `probes`, and then the lexical controls of the models' `own` among them."

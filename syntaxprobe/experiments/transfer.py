@@ -17,7 +17,6 @@ import pandas as pd
 from ..core.errors import InputError, check_choice
 from ..core.files import PathLike
 from ..core.memory import within_memory
-from ..core.progress import progress_bar
 from ..corpora.identity import CorpusIdentity
 from ..corpora.punctuation import PunctuationRule
 from ..corpora.splits import SPLITS, Splits, Treebank, screened_against
@@ -114,14 +113,9 @@ class TransferPlan(Plan):
     def run(self) -> Results:
         "Run every experiment that is not finished yet."
         cells = [run_cell(baseline) for t in self.targets.values() for baseline in t.baselines]
-        at_a_layer = sum(len(s.probes) * len({s.name, *names}) for s, names in self.sources)
-        total = at_a_layer * sum(len(model.layers) for model in self.models)
-        with progress_bar("Probing", total, "probe") as bar:
-            for cell in (cell for model in self.models for cell in self._cells(model)):
-                if cell.labels["corpus"] in self.targets:  # The others only served to train.
-                    cells.append(cell)
-                bar.update()
-        return Results(cells)
+        found = (cell for model in self.models for cell in self._cells(model))
+        # Those on other corpora only served to train.
+        return Results(cells + [cell for cell in found if cell.labels["corpus"] in self.targets])
 
     def _cells(self, model: Model) -> Iterator[Cell]:
         waiting: dict[str, list[tuple[ProbeOnLayer, Cell]]] = {name: [] for name in self.targets}

@@ -99,7 +99,9 @@ def _reading(cell: Cell) -> str:
     if not encoder or encoder.pooling not in _POOLING:
         return ""
     shown = "its words joined by spaces" if encoder.text in ("words", None) else "its original text"
-    vector = _POOLING[encoder.pooling]
+    shown += " after a fixed prefix" * bool(encoder.prefix)
+    site = {"attention": "attention", "mlp": "MLP"}.get(encoder.site or "")
+    vector = _POOLING[encoder.pooling] + f", in the output of each block's {site}" * bool(site)
     return f"the model read each sentence as {shown}, and a word's vector was {vector}"
 
 

@@ -166,7 +166,8 @@ def _label_section(quotation: Quotation, titles: Mapping[str, str]) -> dict[str,
 def _settings(cell: Cell, seeds: Sequence[int]) -> dict[str, object]:
     record, labels = cell.record, cell.labels
     encoder, corpus = record["encoder"], record["corpus"]
-    shown = ("revision", "weights", "pooling", "tokenization", "precision", "backend", "stateful")
+    shown = ["revision", "weights", "pooling", "site", "prefix", "tokenization", "precision"]
+    shown += ["backend", "stateful"]
     splits = "{sentences:,} sentences, {words:,} words; fingerprint {fingerprint}"
     return {
         "encoder": f"{encoder['name']} on {corpus['name']}",

@@ -8,35 +8,45 @@ __all__ = ['HuggingFaceEncoder']
 # %% ../../../nbs/encoders/huggingface/encoder.ipynb #adcc1774
 import json
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import cache, cached_property
 from importlib.metadata import version
 from itertools import islice
 from typing import TYPE_CHECKING, NamedTuple, get_args
 
+import numpy as np
 import torch
-from torch import nn
+from torch import Tensor, nn
 from torch.nn.functional import embedding_bag
 
 from ...core.errors import InputError, check_choice
 from ...core.files import Array, JsonObject, fingerprint
-from ...core.rows import blocks, new_rows
+from ...core.rows import Rows, blocks, new_rows
 from ...corpora.punctuation import has_backslash_escape
 from ...corpora.sentences import Sentence, Sentences, word_lists
 from ...corpora.surface import Surface, find_surface
-from ..cache import CachedEncoder
+from ..cache import Advance, CachedEncoder, Group
 from syntaxprobe.encoders.huggingface.pieces import (
     Pieces,
     as_shown,
     special_tokens,
     split_as_in_2019,
     split_into_pieces,
+    split_prefix,
     windows,
 )
+from .sites import find_site
 from .transformer import Transformer
 from ..identity import EncoderIdentity
-from ..options import Pooling, Precision, TextForm, Tokenization, dtype_name
+from syntaxprobe.encoders.options import (
+    Pooling,
+    Precision,
+    Site,
+    TextForm,
+    Tokenization,
+    dtype_name,
+)
 from ..vectors import Vectors
 from ...training.batching import batch_by_length
 
@@ -44,7 +54,6 @@ if TYPE_CHECKING:  # `transformers` takes seconds to import.
     from transformers import PreTrainedTokenizerBase
 
 # %% ../../../nbs/encoders/huggingface/encoder.ipynb #3b3acdc0
-_TOKENIZATIONS = {"standard": split_into_pieces, "2019": split_as_in_2019}
 # Entries of a model's configuration that say how it was stored or is to be called
 _INCIDENTAL = {
     "architectures", "dtype", "id2label", "label2id", "output_attentions", "output_hidden_states",
@@ -55,6 +64,15 @@ _INCIDENTAL = {
 class _Window(NamedTuple):
     ids: list[int]  # With special tokens
     terms: list[tuple[int, int, float]]  # A position in `ids`, its word's row, and its weight
+
+
+def _pool(pieces: Tensor, places: Tensor, weights: Tensor) -> Array:
+    "The weighted sum of the pieces that have each place."
+    terms, places = pieces.float() * weights.to(pieces.device)[:, None], places.to(pieces.device)
+    sums = terms.new_zeros(int(places.max()) + 1, terms.shape[1])
+    if terms.is_cuda:  # There, `index_add_` adds in no fixed order.
+        return sums.index_put_((places,), terms, accumulate=True).cpu().numpy()
+    return sums.index_add_(0, places, terms).cpu().numpy()
 
 
 def _sentence_key(words: list[str]) -> str:
@@ -91,15 +109,21 @@ class HuggingFaceEncoder(CachedEncoder):
         precision: Precision = "float16",
         tokenization: Tokenization = "standard",
         text: TextForm = "words",
+        site: Site = "residual",
+        prefix: str = "",
         revision: str | None = None,  # For the record only
         is_frozen: bool = False,  # Nobody else holds the model, so its weights are hashed once
     ) -> None:
         check_choice("pooling", pooling, get_args(Pooling))
         check_choice("tokenization", tokenization, get_args(Tokenization))
         check_choice("text", text, get_args(TextForm))
+        check_choice("site", site, get_args(Site))
         has_offsets = getattr(tokenizer, "is_fast", False) and tokenization == "standard"
-        if text == "original" and not has_offsets:
-            raise InputError("the original text needs a fast tokenizer and standard tokenization")
+        if (text == "original" or prefix) and not has_offsets:
+            what = "a prefix" if prefix else "the original text"
+            raise InputError(f"{what} needs a fast tokenizer and standard tokenization")
+        self.site, self.prefix = site, prefix
+        self._prefix = split_prefix(tokenizer, prefix)
         self.tokenizer, self.pooling, self.tokenization = tokenizer, pooling, tokenization
         self.text, self.revision, self._is_frozen = text, revision, is_frozen
         self._identity: EncoderIdentity | None = None
@@ -112,7 +136,12 @@ class HuggingFaceEncoder(CachedEncoder):
                 f"the tokenizer does not belong to {name}: it has {tokenizer.vocab_size:,} pieces, "
                 f"and the model knows {known:,}"
             )
-        super().__init__(name, self.transformer.widths, precision)
+        self._site_modules = find_site(self.transformer, site)
+        widths = self.transformer.widths
+        # A model may project its last layer, but not what its blocks add.
+        super().__init__(
+            name, widths[:1] + widths[:-1] if self._site_modules else widths, precision
+        )
 
     @property
     def identity(self) -> EncoderIdentity:
@@ -126,6 +155,8 @@ class HuggingFaceEncoder(CachedEncoder):
                 revision=self.revision,
                 pooling=self.pooling,
                 text=self.text,
+                site=self.site,
+                prefix=self.prefix,
                 tokenization=self.tokenization,
                 precision=self.precision,
                 dtype=dtype_name(self.transformer.dtype),
@@ -151,7 +182,7 @@ class HuggingFaceEncoder(CachedEncoder):
 
     def with_random_weights(self, seed: int, name: str) -> "HuggingFaceEncoder":
         "This encoder before training, with weights drawn from `seed`."
-        names = ("pooling", "precision", "tokenization", "text")
+        names = ("pooling", "precision", "tokenization", "text", "site", "prefix")
         options = {option: getattr(self, option) for option in names}
         dtype = self.transformer.dtype if self._is_frozen else torch.float32
         model = self.transformer.untrained(seed, dtype)
@@ -159,7 +190,9 @@ class HuggingFaceEncoder(CachedEncoder):
 
     def split(self, sentences: Sequence[list[str]]) -> list[Pieces]:
         "The pieces of each sentence."
-        return _TOKENIZATIONS[self.tokenization](self.tokenizer, sentences)
+        if self.tokenization == "2019":
+            return split_as_in_2019(self.tokenizer, sentences)
+        return split_into_pieces(self.tokenizer, sentences, self._prefix)
 
     def texts(self, sentences: Sentences) -> list[Surface]:
         "Each sentence as the model reads it."
@@ -190,11 +223,33 @@ class HuggingFaceEncoder(CachedEncoder):
         return Vectors(rows, [len(words) for words in corpus])
 
     def encode(self, sentences: Sequence[list[str]], layers: Sequence[int]) -> dict[int, Array]:
+        group = Group([], list(sentences), tuple(layers))
+        by_layer = self._encode_group(group, list(layers), lambda words: None)
+        return {layer: rows[:] for layer, rows in by_layer.items()}
+
+    def _encode_group(self, group: Group, layers: list[int], done: Advance) -> Mapping[int, Rows]:
+        sums = {k: new_rows(group.words, self.widths[k], "float32") for k in layers}
+        is_begun = np.zeros(group.words, dtype=bool)
+        for rows, by_layer in self._pooled_batches(group.sentences, layers):
+            again = is_begun[rows]  # A word may have pieces in two windows.
+            for layer, part in by_layer:
+                part[again] += sums[layer][rows[again]]
+                sums[layer][rows] = part
+            is_begun[rows] = True
+            done(int((~again).sum()))
+        return sums
+
+    def _held_bytes(self, layers: Sequence[int]) -> int:
+        return max(self._row_bytes([layer], "float32") for layer in layers)
+
+    def _pooled_batches(
+        self, sentences: Sequence[list[str]], layers: Sequence[int]
+    ) -> Iterator[tuple[Array, Iterator[tuple[int, Array]]]]:
+        "For each batch, its words' rows, and what it adds to them at each layer."
         inputs = list(self._windows(self.split(sentences)))
-        device, words = self.transformer.device, sum(map(len, sentences))
-        sums = {k: torch.zeros(words, self.widths[k], device=device) for k in layers}
         # A CPU pays for padding and for cache misses; an accelerator wants few, large calls.
-        max_tokens, max_padding = (768, 0.02) if device.type == "cpu" else (8192, 0.2)
+        is_cpu = self.transformer.device.type == "cpu"
+        max_tokens, max_padding = (768, 0.02) if is_cpu else (8192, 0.2)
         for batch in batch_by_length(
             [len(window.ids) for window in inputs],
             max_tokens=max_tokens,
@@ -203,15 +258,12 @@ class HuggingFaceEncoder(CachedEncoder):
             terms = [(slot, *term) for slot, i in enumerate(batch) for term in inputs[i].terms]
             if not terms:  # A window inside one word, of which pooling takes only an end
                 continue
-            slots, positions, rows, weights = (torch.tensor(c, device=device) for c in zip(*terms))
-            states = self.transformer.hidden_states([inputs[i].ids for i in batch], layers)
-            for layer, state in states.items():
-                pieces = state.to(device)[slots, positions].float() * weights[:, None]
-                if pieces.is_cuda:  # There, `index_add_` adds in no fixed order.
-                    sums[layer].index_put_((rows,), pieces, accumulate=True)
-                else:
-                    sums[layer].index_add_(0, rows, pieces)
-        return {layer: rows.cpu().numpy() for layer, rows in sums.items()}
+            slots, positions, rows, weights = map(torch.tensor, zip(*terms))
+            rows, places = rows.unique(return_inverse=True)
+            sequences = [inputs[i].ids for i in batch]
+            states = self.transformer.hidden_states(sequences, layers, self._site_modules)
+            pieces = ((k, state[slots, positions]) for k, state in states.items())
+            yield rows.numpy(), ((k, _pool(own, places, weights)) for k, own in pieces)
 
     def _inputs(self, sentences: Sentences) -> list[list[str]]:
         given = list(sentences) if isinstance(sentences, Iterator) else sentences
@@ -226,14 +278,14 @@ class HuggingFaceEncoder(CachedEncoder):
 
     @cached_property
     def special_tokens(self) -> tuple[list[int], list[int]]:
-        "The pieces before and after a text."
+        "The pieces before and after a text. The prefix is among the first."
         before, after = special_tokens(self.tokenizer)
         if not before and self.transformer.is_causal:
             # The first position carries huge activations, so no word should stand there.
             config = self.transformer.config
             starts = self.tokenizer.bos_token_id, config.bos_token_id, self.tokenizer.eos_token_id
             before = [i for i in starts if i is not None and i < config.vocab_size][:1]
-        return before, after
+        return [*before * (not self._prefix.is_complete), *self._prefix.ids], after
 
     @cached_property
     def window(self) -> int:
@@ -241,7 +293,10 @@ class HuggingFaceEncoder(CachedEncoder):
         limit = self.transformer.position_limit() or min(self.tokenizer.model_max_length, 4096)
         size = int(limit) - sum(map(len, self.special_tokens))
         if size < 1:
-            raise InputError(f"{self.name} has only {limit} positions, which leaves none for text")
+            after = " after the prefix" * bool(self.prefix)
+            raise InputError(
+                f"{self.name} has only {limit} positions, which leaves none for text{after}"
+            )
         return size
 
     def _windows(self, sentences: Sequence[Pieces]) -> Iterator[_Window]:

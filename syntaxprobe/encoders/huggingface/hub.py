@@ -13,7 +13,7 @@ import weakref
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
-from typing import Any, cast
+from typing import Any, cast, get_args
 
 import transformers
 from huggingface_hub import get_hf_file_metadata, hf_hub_url, try_to_load_from_cache
@@ -36,9 +36,10 @@ from transformers.pytorch_utils import Conv1D
 from transformers.utils import logging
 
 from ...core.devices import choose_device, is_out_of_memory
-from ...core.errors import InputError
+from ...core.errors import InputError, check_choice
 from ...core.rows import scratch_folder
 from .encoder import HuggingFaceEncoder
+from .pieces import chat_prefix
 from syntaxprobe.encoders.huggingface.placement import (
     move_model,
     placement_options,
@@ -51,11 +52,13 @@ from syntaxprobe.encoders.options import (
     Dtype,
     Pooling,
     Precision,
+    Site,
     TextForm,
     Tokenization,
     check_dtype,
     dtype_name,
     mark_dtype,
+    reading_marks,
 )
 
 # %% ../../../nbs/encoders/huggingface/hub.ipynb #e9dc4670
@@ -263,12 +266,18 @@ def load_huggingface(
     precision: Precision,
     tokenization: Tokenization,
     text: TextForm,
+    site: Site,
+    prefix: str,
+    chat: bool,
     device: str,
     dtype: Dtype | None,
     device_map: DeviceMap | None,
     trust_remote_code: bool,
 ) -> HuggingFaceEncoder:
     "A model on the hub, in a folder or in memory, as an encoder."
+    check_choice("site", site, get_args(Site))
+    if not isinstance(prefix, str):
+        raise InputError(f"prefix must be a text; got {prefix!r:.60}")
     if isinstance(tokenizer, str):
         tokenizer = load_tokenizer(tokenizer, None, trust_remote_code)
     if isinstance(source, str):
@@ -281,14 +290,17 @@ def load_huggingface(
         raise InputError("a live model needs its tokenizer: load_encoder(model, tokenizer)")
     else:
         _check_live(model := source, dtype, device_map)
+    prefix = chat_prefix(tokenizer, prefix) if chat else prefix
     return HuggingFaceEncoder(
         model,
         tokenizer,
-        name=name + (ORIGINAL_MARK if text == "original" else ""),
+        name=name + (ORIGINAL_MARK if text == "original" else "") + reading_marks(site, prefix),
         pooling=pooling,
         precision=precision,
         tokenization=tokenization,
         text=text,
+        site=site,
+        prefix=prefix,
         revision=revision,
         is_frozen=isinstance(source, str),
     )
