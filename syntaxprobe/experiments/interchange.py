@@ -60,7 +60,11 @@ def agreement_prompts(items: Pairs) -> Iterator[Prompts]:
                 item.conditions[n] for n in ("match_sing", "match_plural", "mismatch_sing")
             )
             verb = next(number for number in one if one[number] != wrong[number])
-            starts = [" ".join(own[n] for n in own if n < verb and own[n]) for own in (one, many)]
+            subject = next(number for number in one if one[number] != many[number])
+            starts = [
+                " ".join(text for n, text in own.items() if n < verb and text)
+                for own in (one, one | {subject: many[subject]})
+            ]
             yield Prompts(starts[0], starts[1], one[verb], many[verb])
             yield Prompts(starts[1], starts[0], many[verb], one[verb])
 

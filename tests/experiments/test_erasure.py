@@ -102,8 +102,12 @@ def test_syntaxgyms_agreement_items_become_prompts(shared):
         agreement_prompts(sp.load_pairs("syntaxgym", data=shared / "data" / "syntaxgym"))
     )
     assert len(prompts) == 2 * 57
-    assert ("The author next to the senators", "is", "are") in [(p[0], *p[2:]) for p in prompts]
-    assert all(p.base != p.source and p.base_next != p.source_next for p in prompts)
+    base, source = (f"The {subject} next to the senators" for subject in ("author", "authors"))
+    assert (base, source, "is", "are") in prompts and (source, base, "are", "is") in prompts
+    for own in prompts:
+        words = zip(own.base.split(), own.source.split(), strict=True)
+        assert [n for n, (a, b) in enumerate(words) if a != b] == [1]
+        assert own.base_next != own.source_next
 
 
 def test_results_of_edits_do_all_that_results_do(model, probes, erased, tmp_path):
