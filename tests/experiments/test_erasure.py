@@ -106,7 +106,7 @@ def test_syntaxgyms_agreement_items_become_prompts(shared):
     assert (base, source, "is", "are") in prompts and (source, base, "are", "is") in prompts
     for own in prompts:
         words = zip(own.base.split(), own.source.split(), strict=True)
-        assert [n for n, (a, b) in enumerate(words) if a != b] == [1]
+        assert [n for n, (a, b) in enumerate(words) if a != b] in ([1], [2])  # The taxi driver
         assert own.base_next != own.source_next
 
 

@@ -12,7 +12,7 @@ from matplotlib.text import Text
 
 import syntaxprobe as sp
 from syntaxprobe.results.cells import Cell, CellKind
-from testkit.paths import ROOT
+from testkit.paths import ROOT, STORED
 
 pytestmark = pytest.mark.slow
 
@@ -79,6 +79,8 @@ CALLS = {
     "plot_depths": (lambda: [SENTENCE, {"mine": np.arange(3)}], "mine"),
     "plot_distances": (lambda: [SENTENCE, {"mine": 1 - np.eye(3)}], "mine"),
     "plot_edges": (edges, "nsubj"),
+    "plot_pairs": (lambda: [sp.load_results(STORED / "results-4-behaviour")], "planted"),
+    "plot_heads": (lambda: [sp.load_results(GALLERY / "use-gpt2")], None),
 }
 
 

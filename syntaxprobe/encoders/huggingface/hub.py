@@ -156,15 +156,14 @@ def _missing_weights(model: nn.Module, missing: Iterable[str]) -> list[str]:
     return sorted(key for key in missing if id(state.get(key)) in used)
 
 
-def _streamline(model: nn.Module) -> nn.Module:
+def _streamline(model: nn.Module) -> None:
     "The same function and weights, but GPT-2's two slow habits are put in their usual form."
     for module in list(model.modules()):
-        if isinstance(module, Conv1D):  # Only the order in memory changes.
-            module.weight.data = module.weight.data.T.contiguous().T
+        if isinstance(module, Conv1D) and module.weight.is_cpu:
+            module.weight.data = module.weight.data.T.contiguous().T  # Only its order in memory
         for name, child in module.named_children():
             if isinstance(child, NewGELUActivation):  # It takes eight passes over its input.
                 setattr(module, name, nn.GELU(approximate="tanh"))
-    return model
 
 
 def load_model(
@@ -204,8 +203,9 @@ def load_model(
             raise InputError(
                 f"{name} lacks {len(missing)} of its model's weights, such as {missing[0]}"
             )
+        _streamline(model)
         if not placement:
-            return move_model(_streamline(model), target, name, may_fall_back=device == "auto")
+            return move_model(model, target, name, may_fall_back=device == "auto")
         module = Transformer(model, padding_id=0).module
         weakref.finalize(module, cleanup.pop_all().close)
     if isinstance(getattr(module, "pooler", None), nn.Module):
