@@ -211,7 +211,7 @@ def _fit_calibrated(
 ) -> tuple[Affine, History]:
     affine, history = _descend(words, outputs, rng, epochs)
     prior, count, alpha, beta = _prior(words.targets, outputs), len(words.numbers), 1.0, 0.0
-    if dev is not None:
+    if dev is not None and len(dev.numbers):  # Its labels may all be new.
         alpha, beta = _calibration(affine, prior, dev)
     elif 5 <= count < 100 * words.rows.shape[1]:
         order = torch.from_numpy(rng.permutation(count))

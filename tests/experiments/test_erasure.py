@@ -177,12 +177,10 @@ def test_the_audits_verdicts_say_yes_no_and_why_not(model):
     used, idle = map(planted.planted_treebank, planted.PARENTS)
     pairs = sp.load_pairs(planted.planted_pairs())
     verdicts, results = shown_and_used(model, used, 0, pairs, None, "cpu", None)
-    assert [own.answer for own in verdicts] == ["yes", "yes"] and "all 60 in pairs" in verdicts[
-        0
-    ].text
+    assert [own.answer for own in verdicts] == ["yes", "yes"]
+    assert "all 60 in pairs" in verdicts[0].text
     assert verdicts[1].value == pytest.approx(means(results, "loss_rise")["none"])
     assert verdicts[1].control_value == pytest.approx(means(results, "loss_rise")[CONTROLS].max())
     verdicts, _ = shown_and_used(model, idle, 0, pairs_for(idle), None, "cpu", None)
-    assert [own.answer for own in verdicts] == ["cannot tell", "no"] and "`pairs=`" in verdicts[
-        0
-    ].text
+    assert [own.answer for own in verdicts] == ["cannot tell", "no"]
+    assert "`pairs=`" in verdicts[0].text

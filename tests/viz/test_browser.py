@@ -216,7 +216,12 @@ def test_run_all_then_slide_and_type(page):
     drawn = "".join(sentence.locator("svg g > text").all_text_contents())
     assert drawn == box.input_value().replace(" ", "")
     assert arcs("predicted") and not arcs("gold")
+    expect(bits := explorer.locator(".syntaxprobe-surprisal")).to_contain_text("bits in all")
     assert not explorer.locator("script, mjx-container, [role=alert]").count()
+    if SCREENSHOTS:
+        photograph(explorer, "surprisal")
+    explorer.get_by_label("Surprisal").click()
+    expect(bits).not_to_contain_text("bits in all")
 
     box.fill("The old ferry crossed the wide grey river and " * 5 + "sank.")
     box.press("Enter")
@@ -224,7 +229,7 @@ def test_run_all_then_slide_and_type(page):
     assert not overflows(explorer)
     if SCREENSHOTS:
         photograph(explorer, "long-sentence")
-    explorer.locator("input[type=checkbox]").click()
+    explorer.get_by_label("Full size").click()
     expect(explorer.locator(".syntaxprobe-shrunk")).to_have_count(0)
     assert overflows(explorer)
 
@@ -438,13 +443,16 @@ def test_every_control_shows_the_librarys_numbers(page, home, results):
     drive.select(grouping, "Relation", by="relation")
     move_to(drive, 1, layer=0, rank=2)
     drive.type_rank(1, 4)
-    explorer.locator("input[type=checkbox]").click()
+    explorer.get_by_label("Full size").click()
     if SCREENSHOTS:
         photograph(explorer, "two-treebanks")
     drive.press("Depths", view="depths")
     drive.select(grouping, "Depth of the dependent", by="depth")
     drive.press("Arcs", view="arcs")
     drive.type("Type a sentence", "Otters swim far", words=["Otters", "swim", "far"])
+    expect(explorer).to_contain_text("No surprisal is shown")
+    explorer.get_by_label("Surprisal").click()
+    expect(explorer).not_to_contain_text("No surprisal is shown")
     drive.select(grouping, "Arc length, in words", by="arc_length")
 
     plays = explorer.locator(".widget-play button:first-child")  # Each ends at the untrained layer.
