@@ -265,8 +265,10 @@ def _panels(results: Results, request: _Request, first_only: bool) -> tuple[str,
         raise InputError(f"a downstream model mixes its layers, and has no scores by {along}")
     table, names, panels = results.table, probe_names(results.cells), []
     request.check(table)
-    split = split if (table["split"] == split).any() else "test"  # An edit has no dev split.
-    chosen, corpora = _choose_metrics(table, list(names), along, metrics), table["corpus"].unique()
+    chosen = _choose_metrics(table, list(names), along, metrics)
+    drawn = table[table["probe"].isin([kind for kind, _ in chosen[: 1 if first_only else None]])]
+    split = split if (drawn["split"] == split).any() else "test"  # An edit has no dev split.
+    corpora = drawn["corpus"].unique()
     is_shared = "corpus" in (along, hue)
     names_corpora = len(corpora) > 1 and not is_shared and any(k not in PROBE_NAMES for k in names)
     is_named = any(kind not in ("distance", "depth") for kind, _ in chosen)  # Their metrics tell.

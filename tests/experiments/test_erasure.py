@@ -121,6 +121,7 @@ def test_results_of_edits_do_all_that_results_do(model, probes, erased, tmp_path
     assert "equal variance" in erased["used"].to_latex()
     assert "we erased the subspace of a distance probe of rank 5" in results.methods()
     figure = sp.plot_layers(results, "loss_rise")
+    assert "used (test)" in figure.get_suptitle()
     assert {"planted, word order", "planted"} <= {line.get_label() for line in figure.axes[0].lines}
     sp.write_report(results, tmp_path / "report.html")
     assert "Rise in loss" in (tmp_path / "report.html").read_text("utf-8")
