@@ -68,6 +68,18 @@ def test_shipped_scores_open_without_a_model_or_a_download(monkeypatch):
     assert "<svg" not in sentence(explorer) and "alert" not in sentence(explorer)
 
 
+def test_the_first_comparison_has_every_probe_and_interval():
+    explorer = sp.explore().choose(compare="google-bert/bert-large-cased")
+    assert not explorer._exploration.missing(explorer._selection.picks)
+    assert "95% intervals" in scores(explorer)
+    large = explorer.results.select(model="google-bert/bert-large-cased", rank=64)
+    for kind in ("distance", "depth"):
+        assert {large.probe(kind, layer).matrix_.shape for layer in range(25)} == {(64, 1024)}
+    for layer in (0, 24):
+        explorer.choose(compare_layer=layer)
+        assert explorer._training.button.layout.display == "none"
+
+
 def test_the_sentence_follows_the_slider_with_one_pass(results, encoder, treebank, monkeypatch):
     first, pictures = treebank.dev[0], {}
     for layer in (0, 2):
