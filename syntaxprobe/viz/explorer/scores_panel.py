@@ -44,6 +44,13 @@ MEANINGS = {
     "code_length": "the bits that send the training labels, given the vectors; lower is better",
     "compression": "how many times shorter the labels' code is with the vectors than a uniform one",
     "conditional_bits": "the bits for each label that this layer saves beyond layer 0",
+    "ties": "the share of pairs whose two sentences the model finds equally likely",
+    "loss": "the mean surprisal of a word, in bits; lower is better",
+    "loss_rise": "how many more bits a word costs after the edit",
+    "accuracy_change": "what the edit adds to the accuracy on minimal pairs",
+    "variance_removed": "the share of the layer's variance that the edit takes away",
+    "log_odds": "how far a swap moves the prediction towards the other prompt's word",
+    "interchange_accuracy": "the share of swaps after which the other prompt's word is preferred",
 }
 
 
