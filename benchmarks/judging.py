@@ -2,9 +2,9 @@
 
     python -m benchmarks.judging [--pairs 200] [--masked-pairs 30]
 
-Both score the same pairs of BLiMP with the same loaded model, and must agree. The pairs are the
-first of two paradigms, one on agreement and one on islands. Ours is the whole of `judge` from an
-empty cache. Times are processor seconds.
+Both score the same pairs of BLiMP with the same model, and must agree. The pairs are the first of
+two paradigms, one on agreement and one on islands. Ours is the whole of `judge` from an empty
+cache. Times are processor seconds, and leave out the loading of the model.
 """
 
 import argparse
@@ -64,10 +64,10 @@ def main() -> None:
         model, tokenizer = kind.from_pretrained(name), AutoTokenizer.from_pretrained(name)
         # minicons calls the tokenizer by a name that Transformers 5 has dropped.
         type(tokenizer).batch_encode_plus = type(tokenizer).__call__
-        encoder = sp.load_encoder(model, tokenizer)
+        encoder = sp.load_encoder(name, device="cpu")
         with tempfile.TemporaryDirectory() as cache:
             os.environ.update(SYNTAXPROBE_CACHE=cache, SYNTAXPROBE_QUIET="1")
-            by_us(encoder, blimp[:1])  # Imports, and the first touch of the weights
+            by_us(encoder, blimp[:1])  # Imports, and the loading of the head
             ours, found = timed(partial(by_us, encoder, pairs))
         peer = make(model, "cpu", tokenizer=tokenizer)
         theirs = {size: timed(partial(by_minicons, peer, pairs, size)) for size in sizes}
