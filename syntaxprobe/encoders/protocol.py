@@ -14,7 +14,7 @@ from torch import nn
 
 from ..core.errors import InputError, check_integer
 from ..core.files import PathLike, fingerprint
-from ..corpora.sentences import HasWords, Sentence, word_lists
+from ..corpora.sentences import HasWords, word_lists
 from .identity import EncoderIdentity
 from .vectors import to_array
 
