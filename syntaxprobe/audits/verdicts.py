@@ -57,7 +57,8 @@ class Verdict(NamedTuple):
 def _verdict(question: str, tests: Sequence[Check], finding: str, names: dict[str, str]) -> Verdict:
     "`finding` has `{}` for the effect."
     metric, closest = tests[0].metric, min(tests, key=lambda test: test.difference)
-    is_beaten = any(test.high < _NEGLIGIBLE[metric] for test in tests)
+    # Word order may matter more than the trees do, and the trees still be used.
+    is_beaten = any(t.high < _NEGLIGIBLE[metric] for t in tests if t.control != "word order")
     is_ahead = all(test.p_holm < LEVEL and test.difference > 0 for test in tests)
     answer: Answer = "yes" if is_ahead else "no" if is_beaten else "cannot tell"
     numbers = closest.value, closest.control_value, closest.difference, closest.low, closest.high

@@ -148,7 +148,7 @@ def status(process):
 @pytest.mark.slow
 def test_a_killed_run_resumes(tmp_path, files):
     assert status(start(tmp_path / "log", files)) == -signal.SIGKILL
-    first_group = set((tmp_path / "log").read_text().split()[:328])
+    first_group = set((tmp_path / "log").read_text().split()[:164])
     assert_right(encoder := ToyEncoder(), CORPUS)
     assert encoder.asked and not first_group & {word for word, _ in encoder.asked}
 
@@ -167,13 +167,13 @@ def test_two_processes_share_the_work(tmp_path):
 def test_the_space_is_announced_first(cache, capsys, monkeypatch):
     monkeypatch.setenv("SYNTAXPROBE_QUIET", "0")
     ToyEncoder().extract([CORPUS], [0, 1])
-    assert "This needs 1.18 MB" in capsys.readouterr().err
-    assert sum(p.stat().st_size for p in cache.rglob("*.h5")) == pytest.approx(1.18e6, rel=0.01)
+    assert "This needs 1.23 MB" in capsys.readouterr().err
+    assert sum(p.stat().st_size for p in cache.rglob("*.h5")) == pytest.approx(1.23e6, rel=0.01)
 
 
 @pytest.mark.slow
 def test_the_least_recently_used_gives_way(cache, monkeypatch):
-    monkeypatch.setenv("SYNTAXPROBE_CACHE_GB", "0.0013")  # Two layers of 0.59 MB
+    monkeypatch.setenv("SYNTAXPROBE_CACHE_GB", "0.0013")  # Two layers of 0.62 MB
     encoder = ToyEncoder()
     encoder.extract([CORPUS], [0, 1])
     for path in cache.rglob("*.h5"):
@@ -191,7 +191,7 @@ def test_the_least_recently_used_gives_way(cache, monkeypatch):
 
 def test_too_little_disk_is_refused_first(monkeypatch):
     monkeypatch.setattr("shutil.disk_usage", lambda _: type("Usage", (), {"free": 1000}))
-    with pytest.raises(sp.InputError, match=r"need 591 kB.*has 1 kB free"):
+    with pytest.raises(sp.InputError, match=r"need 615 kB.*has 1 kB free"):
         (encoder := ToyEncoder()).embed(CORPUS, 0)
     assert not encoder.asked
 

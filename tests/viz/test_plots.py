@@ -80,7 +80,7 @@ CALLS = {
     "plot_distances": (lambda: [SENTENCE, {"mine": 1 - np.eye(3)}], "mine"),
     "plot_edges": (edges, "nsubj"),
     "plot_pairs": (lambda: [sp.load_results(STORED / "results-4-behaviour")], "planted"),
-    "plot_heads": (lambda: [sp.load_results(GALLERY / "use-gpt2")], "Accuracy (%)"),
+    "plot_heads": (lambda: [sp.load_results(GALLERY / "use-gpt2")], "Head"),
 }
 
 
