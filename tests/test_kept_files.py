@@ -56,7 +56,7 @@ def test_clearing_and_eviction_leave_other_peoples_files(cache, command, monkeyp
     before = contents(cache)
     assert command("cache").stdout.startswith("0 B")
     toy_sweep()
-    monkeypatch.setenv("SYNTAXPROBE_CACHE_GB", "0.0007")  # One layer
+    monkeypatch.setenv("SYNTAXPROBE_CACHE_GB", "0.00062")  # One layer
     for layer in (0, 1):
         ToyEncoder().embed(CORPUS, layer)
     assert list(cache.glob("vectors/*/*.1.*.h5")) and not list(cache.glob("vectors/*/*.0.*.h5"))

@@ -297,7 +297,7 @@ def test_a_sweep_on_workers_gives_the_in_process_table(client, small, apart, cac
         part.save_pretrained(tmp_path / "bert")
     encoder = sp.load_encoder(tmp_path / "bert", text="original")
     expected = apart(sp.sweep, encoder, small, **options)
-    with only_on_workers(extraction=False), patch.object(type(encoder), "encode", None):
+    with only_on_workers(extraction=False), patch.object(type(encoder), "_pooled_batches", None):
         results = sp.sweep(encoder, small, client=client, **options)
     same_table(results, expected)
     assert [cell.key for cell in results.cells] == [cell.key for cell in expected.cells]

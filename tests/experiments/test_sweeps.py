@@ -27,8 +27,10 @@ def results(tiny_bert):
 @pytest.fixture
 def calls(monkeypatch):
     """Lists each extraction's layers and each probe's fit."""
-    made, encode, fit = [], HuggingFaceEncoder.encode, StructuralProbe.fit
-    monkeypatch.setattr(HuggingFaceEncoder, "encode", lambda *a: made.append(a[2]) or encode(*a))
+    made, run, fit = [], HuggingFaceEncoder._pooled_batches, StructuralProbe.fit
+    monkeypatch.setattr(
+        HuggingFaceEncoder, "_pooled_batches", lambda *a: made.append(a[2]) or run(*a)
+    )
     monkeypatch.setattr(StructuralProbe, "fit", lambda *a, **k: made.append("fit") or fit(*a, **k))
     return made
 

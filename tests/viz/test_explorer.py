@@ -86,8 +86,8 @@ def test_the_sentence_follows_the_slider_with_one_pass(results, encoder, treeban
         (distances,) = results.probe("distance", layer).predict(encoder.embed([first], layer))
         labelled = {f"tiny-bert, layer {layer}, rank 4": distances}
         pictures[layer] = arcs_html(first, labelled, punctuation="keep")
-    passes, encode = [], type(encoder).encode
-    monkeypatch.setattr(type(encoder), "encode", lambda *a: passes.append(1) or encode(*a))
+    passes, encode = [], type(encoder)._pooled_batches
+    monkeypatch.setattr(type(encoder), "_pooled_batches", lambda *a: passes.append(1) or encode(*a))
     explorer = sp.explore(results)
     for layer, picture in pictures.items():
         explorer._first.layer.value = layer
