@@ -20,5 +20,5 @@ def mistakes(model: str) -> None:
     """Strict mypy reports an `ignore` that silences nothing, so each of these must be an error."""
     sp.sweep(model, "sample", punctuation="none")  # type: ignore[arg-type]
     sp.sweep(model, "sample").tabel  # type: ignore[attr-defined]  # noqa: B018
-    sp.load_encoder(model, pooling="max")  # type: ignore[arg-type]
+    sp.load_encoder(model, pooling="max")  # type: ignore[call-overload]
     sp.swep(model, "sample")  # type: ignore[attr-defined]
