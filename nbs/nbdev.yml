@@ -3,4 +3,4 @@ project:
 
 website:
   title: "syntaxprobe"
-  description: "Find where syntax is decodable in a language model."
+  description: "Ask whether syntax is decodable from a language model, shown in its predictions, and used."

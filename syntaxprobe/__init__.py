@@ -1,4 +1,4 @@
-"""Find where syntax is decodable in a language model."""
+"""Is syntax decodable from a language model, does it show, and does the model use it?"""
 
 from importlib import import_module
 from typing import TYPE_CHECKING
