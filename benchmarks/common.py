@@ -7,6 +7,14 @@ import sys
 from pathlib import Path
 
 DATA = Path(os.environ.get("SYNTAXPROBE_SHARED", "../shared")) / "data"
+BERT, GPT2 = "google-bert/bert-base-cased", "openai-community/gpt2"
+GALLERY = [
+    BERT,
+    "FacebookAI/roberta-base",
+    "answerdotai/ModernBERT-base",
+    GPT2,
+    "HuggingFaceTB/SmolLM2-135M-Instruct",
+]
 
 
 def local_copy(name: str) -> Path | None:
@@ -23,3 +31,8 @@ def add_treebank(parser: argparse.ArgumentParser) -> None:
 def peak_bytes(usage: resource.struct_rusage) -> int:
     """The peak resident size, which macOS gives in bytes and Linux in KiB."""
     return usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024)
+
+
+def print_row(*cells: object) -> None:
+    """A row of a Markdown table."""
+    print("|", " | ".join(map(str, cells)), "|", flush=True)

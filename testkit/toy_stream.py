@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from syntaxprobe.encoders.cache import StreamEncoder
 from syntaxprobe.encoders.identity import EncoderIdentity
+from syntaxprobe.encoders.streams import StreamEncoder
 
 STREAM = [["word"] * 1400] * 3 + [["the", "end"]]  # Two segments
 

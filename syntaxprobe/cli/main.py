@@ -6,6 +6,8 @@
 __all__ = ['main']
 
 # %% ../../nbs/cli/main.ipynb #b496fdfa
+import atexit
+import gc
 import sys
 import warnings
 from collections.abc import Callable, Sequence
@@ -68,6 +70,9 @@ def _show_warning(message: Warning | str, *_: object, **__: object) -> None:
 
 def main(arguments: Sequence[str] | None = None) -> None:
     "Run the `syntaxprobe` command."
+    # Libraries and corpora are millions of objects that never die, and need not be swept so often.
+    gc.set_threshold(100_000)
+    atexit.register(gc.freeze)
     app = Typer(
         callback=_overview,
         no_args_is_help=True,

@@ -38,6 +38,7 @@ from syntaxprobe.cli.flags import (
     parse_names,
     parse_numbers,
 )
+from .receipts import with_receipt
 from ..core.errors import InputError
 
 if TYPE_CHECKING:
@@ -107,6 +108,7 @@ def _on_corpus(
     return replace(task, corpus=columns.load(source, "tagged", data) if files.columns else source)
 
 # %% ../../nbs/cli/probe.ipynb #f9831988
+@with_receipt
 def probe(
     model: ModelsFlag,
     treebank: TreebankFlag = None,
@@ -139,7 +141,7 @@ def probe(
     text: TextFlag = "words",
     precision: PrecisionFlag = "float16",
     loading: ModelFlags = ModelFlags(),
-) -> None:
+) -> Path:
     "Score how well each layer of a model encodes parse trees, or tags. Run it again to resume."
     from syntaxprobe.core.files import make_folder
     from syntaxprobe.core.run_folders import in_free_folder
@@ -194,12 +196,13 @@ def probe(
                 encoders, corpus, own, tasks=tasks, layers=chosen, probes=kinds, controls=asked
             )
 
-        def run(folder: Path) -> None:
+        def run(folder: Path) -> Path:
             plan.check_folder(folder, TRANSFER_FILES if transfer else SWEEP_FILES)
             print(results := plan.run(), end="\n\n")
             print("Wrote", *write_outputs(results, folder), sep="\n  ")
+            return folder
 
-        in_free_folder(out, "runs/probe", run)
+        return in_free_folder(out, "runs/probe", run)
 
 # %% ../../nbs/cli/probe.ipynb #16c60067
 def demo(device: DeviceFlag = "auto", out: FreeOutFlag = None) -> None:

@@ -22,7 +22,7 @@ Tokenization = Literal["standard", "2019"]
 TextForm = Literal["words", "original"]
 Site = Literal["residual", "attention", "mlp"]
 Backend = Literal["torch", "allennlp"]
-DtypeName = Literal["float32", "bfloat16", "float16", "auto"]
+DtypeName = Literal["float32", "mixed", "bfloat16", "float16", "auto"]
 Dtype = DtypeName | torch.dtype
 DeviceMap = str | int | torch.device | Mapping[str, str | int | torch.device]
 
@@ -75,5 +75,5 @@ def reading_marks(site: str | None, prefix: str | None) -> str:
 
 def split_dtype(name: str) -> tuple[str, str | None]:
     "A name without the mark of `mark_dtype`, and the precision that it had one for."
-    match = re.search(r" \((b?float16|float64)\)(?= \(|$)", name)
+    match = re.search(r" \((b?float16|float64|mixed)\)(?= \(|$)", name)
     return (name.replace(match[0], ""), match[1]) if match else (name, None)

@@ -11,7 +11,7 @@ import io
 import os
 import re
 import shutil
-from collections.abc import Collection, Container, Iterable, Iterator, Sequence
+from collections.abc import Collection, Container, Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
@@ -105,16 +105,16 @@ class Shards:
             return set()
         return {layer for _, layer, _ in self._paths(f"{group}.*.h5")}
 
-    def write(self, listing: bytes, layers: Iterable[tuple[int, Array]]) -> None:
-        "Add layers of a group, each with its number. The folder is not listed, however full."
+    def write(self, listing: bytes, layer: int, rows: Array) -> None:
+        "Add a layer of a group. The folder is not listed, however full."
         group = fingerprint(listing)
-        write_file(self.folder / f"{group}.keys", listing, in_cache=True)
-        for layer, rows in layers:
-            with h5py.File(buffer := io.BytesIO(), "w") as file:
-                file.attrs.update(format="syntaxprobe.vectors", version=CACHE_VERSION, layer=layer)
-                file["vectors"] = rows
-            data = buffer.getvalue()
-            write_file(self.folder / f"{group}.{layer}.{fingerprint(data)}.h5", data, in_cache=True)
+        if not (keys := self.folder / f"{group}.keys").exists():
+            write_file(keys, listing, in_cache=True)
+        with h5py.File(buffer := io.BytesIO(), "w") as file:
+            file.attrs.update(format="syntaxprobe.vectors", version=CACHE_VERSION, layer=layer)
+            file["vectors"] = rows
+        data = buffer.getvalue()
+        write_file(self.folder / f"{group}.{layer}.{fingerprint(data)}.h5", data, in_cache=True)
 
     def locate(self, layer: int, keys: Container[str] | None = None) -> dict[str, Place]:
         "The place of every sentence that has `layer`, or of those among `keys`, by its key."

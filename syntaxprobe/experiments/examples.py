@@ -28,8 +28,9 @@ from syntaxprobe.drawing.views import (
     drawable_words,
     reference_of,
 )
-from ..encoders.cache import CachedEncoder, StreamEncoder
+from ..encoders.cache import CachedEncoder
 from ..encoders.protocol import Encoder
+from ..encoders.streams import StreamEncoder
 from ..probes.kinds import KINDS
 from ..probes.labelled import LabelledProbe
 from ..probes.labels import word_labels

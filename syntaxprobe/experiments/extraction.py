@@ -21,8 +21,9 @@ from ..core.progress import announce, progress_bar
 from ..corpora.loading import load_corpus
 from ..corpora.sentences import Sentences, word_lists
 from ..corpora.splits import CorpusLike, Splits
-from ..encoders.cache import CachedEncoder, Group, StreamEncoder
+from ..encoders.cache import CachedEncoder, Group
 from ..encoders.protocol import Encoder
+from ..encoders.streams import StreamEncoder
 from .arguments import Encoders, plan_models
 from .clients import ClientLike, EncoderRecipe, connected, spread
 from ..tasks.layers import LayerChoice

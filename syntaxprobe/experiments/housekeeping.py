@@ -16,7 +16,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from ..cluster.messages import shared_files
-from ..core.cache import KEY, cached_files, cells_folder, keyed_folders
+from ..core.cache import KEY, cached_files, cells_folder, keyed_folders, receipts_folder
 from ..core.errors import InputError
 from syntaxprobe.core.files import (
     DATA_FOLDER,
@@ -40,7 +40,8 @@ def _cells() -> Files:
     files = cached_files(cells_folder(cache_folder()), _CELLS)
     index = cache_folder() / "results.json"
     saved = set(re.findall(KEY, index.read_text("latin-1"))) if index.is_file() else set()
-    return {path: status for path, status in files.items() if path.stem not in saved}
+    cells = {path: status for path, status in files.items() if path.stem not in saved}
+    return cells | cached_files(receipts_folder(), rf"{KEY}\.json")
 
 
 def _texts() -> Files:

@@ -8,7 +8,8 @@ __all__ = ['SplitVectors', 'LayerFacts', 'LayerVectors', 'EncodedCorpus']
 # %% ../../nbs/experiments/layer_vectors.ipynb #73e3fcd9
 from abc import ABC, abstractmethod
 from collections.abc import Collection, Iterable, Mapping, Sequence
-from typing import NamedTuple
+from copy import copy
+from typing import NamedTuple, Self
 
 import numpy as np
 
@@ -70,6 +71,10 @@ class LayerVectors(Inputs, ABC):
                 content = fingerprint([part.fingerprint() for part in vectors.values()])
                 self.known_facts[layer] = LayerFacts(vectors["train"].width, content)
         return [self.known_facts[layer] for layer in layers]
+
+    def holding(self, layers: Sequence[int]) -> Self:
+        self.read(layers)
+        return copy(self)
 
     def release(self) -> None:
         self._held = {}

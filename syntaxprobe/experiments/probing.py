@@ -20,7 +20,7 @@ from ..core.devices import choose_device
 from ..core.errors import InputError, check_choice
 from ..core.files import JsonObject, cache_folder, fingerprint, make_folder
 from ..corpora.punctuation import PunctuationRule
-from ..corpora.splits import Splits, Treebank
+from ..corpora.splits import SPLITS, Splits, Treebank
 from ..corpora.swapping import swapped_treebank
 from ..encoders.records import METHOD, library_versions
 from .arguments import Model, several
@@ -43,6 +43,7 @@ from ..results.traits import Traits, traits
 
 # %% ../../nbs/experiments/probing.ipynb #3cf6a735
 Scores = dict[str, SentenceScores]
+_WORK_PER_DIMENSION = 200_000  # Bytes, for a batch and for the preconditioner's sample
 
 
 @dataclass(frozen=True, eq=False)
@@ -83,6 +84,16 @@ class ProbeOnLayer(Experiment[LayerVectors]):
         self.inputs.facts(self.layers)  # A full rank is the layer's width.
         size, pooling = len(self.inputs.corpus.train), self.inputs.identity.pooling
         return {**self.planned_labels, "train_sentences": size, "pooling": pooling}
+
+    @property
+    def thread_bytes(self) -> int | None:
+        if choose_device(self.probe.device).type != "cpu":
+            return None
+        words = sum(self.inputs.record["corpus"][split]["words"] for split in SPLITS)
+        width = sum(facts.width for facts in self.inputs.facts(self.layers))
+        # Its vectors in half precision, with as much again for a control that joins two layers
+        vectors: int = 2 * words * width * len(self.layers)
+        return vectors + width * (_WORK_PER_DIMENSION + 40 * self.labels.get("rank", 0))
 
     def compute(self) -> Cell:
         gold = self.inputs.corpus.splits

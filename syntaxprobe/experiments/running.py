@@ -7,19 +7,20 @@ __all__ = ['Shared', 'Turn', 'Inputs', 'Experiment', 'find_or_compute', 'run_cel
 
 # %% ../../nbs/experiments/running.ipynb #ff5d3a47
 from abc import ABC, abstractmethod
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Collection, Generator, Iterable, Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass, replace
 from functools import cache, partial
 from itertools import groupby
 from pathlib import Path
-from typing import ClassVar, Generic, TypeVar
+from typing import ClassVar, Generic, Self, TypeVar
 
 from ..core.cache import cell_file, cells_folder
 from ..core.errors import InputError
 from ..core.files import PathLike, cache_folder, make_folder
 from ..core.locks import locked
 from ..core.progress import progress_bar
+from ..core.threads import count_workers, side_by_side
 from ..corpora.sentences import HasWords
 from ..corpora.splits import Splits
 from ..encoders.shards import vectors_folder
@@ -43,6 +44,10 @@ class Inputs:
 
     def for_workers(self, layers: Iterable[int], client: ClientLike) -> "Inputs":
         "Prepare on the workers, and give the form of these inputs that is sent to them."
+        return self
+
+    def holding(self, layers: Sequence[int]) -> Self:
+        "The form of these inputs that a thread is given, with these layers in memory."
         return self
 
     def release(self) -> None:
@@ -82,6 +87,11 @@ class Experiment(ABC, Generic[Shared]):
         return ()
 
     @property
+    def thread_bytes(self) -> int | None:
+        "About how much memory `compute` takes, if it can run beside others in one process."
+        return None
+
+    @property
     def checkpoint(self) -> Path:
         "Where a long `compute` may keep its progress, until the cell is saved."
         return cells_folder(cache_folder()) / f"checkpoint-{self.key}.safetensors"
@@ -108,19 +118,31 @@ def run_cell(experiment: Experiment[Inputs]) -> Cell:
 Turn = tuple[list[Experiment[Inputs]], set[int]]  # With the layers that its unfinished ones read
 
 
+def _is_finished(experiment: Experiment[Inputs]) -> bool:
+    return cell_file(cache_folder(), experiment.key).exists()
+
+
 def turns(experiments: Iterable[Experiment[Inputs]]) -> Iterator[Turn]:
     "Runs of neighbours that have the same inputs, and whose layers can be prepared at one time."
     for inputs, group in groupby(experiments, lambda experiment: experiment.inputs):
         batch, layers = list[Experiment[Inputs]](), set[int]()
         for experiment in group:
-            is_finished = cell_file(cache_folder(), experiment.key).exists()
-            own = set(() if is_finished else experiment.layers)
+            own = set(() if _is_finished(experiment) else experiment.layers)
             if layers and own - layers and not inputs.has_room_for(layers | own):
                 yield batch, layers
                 batch, layers = [], set()
             batch.append(experiment)
             layers |= own
         yield batch, layers
+
+
+def _run_here(batch: list[Experiment[Inputs]], layers: set[int]) -> Generator[Cell, None, None]:
+    (inputs := batch[0].inputs).prepare(layers)
+    sizes = {e.key: e.thread_bytes or 0 for e in batch if not _is_finished(e)}
+    workers = count_workers(len(sizes), max(sizes.values())) if any(sizes.values()) else 1
+    # This thread does the reading, so an encoder need not be safe to call from several.
+    ready = (replace(e, inputs=inputs.holding(e.layers)) if e.key in sizes else e for e in batch)
+    return side_by_side(run_cell, ready if workers > 1 else batch, workers)
 
 
 def run_cells(
@@ -132,14 +154,14 @@ def run_cells(
     done = 0
     for batch, layers in turns(experiments):
         inputs = batch[0].inputs
-        if client is None:
-            inputs.prepare(layers)
-        cells = map(run_cell, batch) if client is None else _run_on_workers(inputs, batch, client)
-        yield next(cells)  # The bar starts now, so that it neither hides nor counts an extraction.
-        with progress_bar(description, len(experiments), "probe", done + 1) as bar:
-            for cell in cells:
-                bar.update()
-                yield cell
+        cells = _run_on_workers(inputs, batch, client) if client else _run_here(batch, layers)
+        with closing(cells):
+            # The bar starts after the first, so that it neither hides nor counts an extraction.
+            yield next(cells)
+            with progress_bar(description, len(experiments), "probe", done + 1) as bar:
+                for cell in cells:
+                    bar.update()
+                    yield cell
         done += len(batch)
         inputs.release()
 
@@ -162,7 +184,7 @@ def _run_numbered(experiments: Sequence[Experiment[Inputs]], number: int) -> Cel
 
 def _run_on_workers(
     inputs: Inputs, batch: list[Experiment[Inputs]], client: ClientLike, attempts: int = _ATTEMPTS
-) -> Iterator[Cell]:
+) -> Generator[Cell, None, None]:
     if not attempts:
         raise InputError(
             f"vectors keep vanishing from {vectors_folder()}; if other jobs share it, "

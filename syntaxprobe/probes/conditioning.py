@@ -13,6 +13,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from ..core.devices import linear
 from .streaming import Layer
 
 # %% ../../nbs/probes/conditioning.ipynb #0bbc1a50
@@ -39,7 +40,8 @@ class Preconditioner(NamedTuple):
     def _stretch(self, rows: Tensor) -> Tensor:
         if not len(self.stretches):
             return rows
-        return rows.addmm((rows @ self.directions.T) * self.stretches, self.directions)
+        along = linear(rows, self.directions).mul_(self.stretches)
+        return linear(along, self.directions.T).add_(rows)
 
     def fold(self, weights: Tensor) -> Tensor:
         "$WP$: the map of vectors that does what `weights` does to their coordinates."
@@ -94,7 +96,7 @@ def _median_variance(variances: Tensor) -> Tensor:
 def _corrections(standardised: Tensor, is_ordinary: Tensor) -> tuple[Tensor, Tensor]:
     "The directions whose variance is outside the band, and the stretch that brings each inside."
     first, axes = _principal_axes(standardised[::2])
-    squares = (standardised[1::2] @ axes.T).square_()
+    squares = linear(standardised[1::2], axes).square_()
     second = squares.mean(dim=0)
     # Outliers that point every way raise every variance. No axis is large or small on that account.
     floor = _median_variance(is_ordinary[1::2].float() @ squares / is_ordinary[1::2].sum()) / _BAND

@@ -16,6 +16,7 @@ from torch import Tensor
 
 from ..core.errors import InputError
 from ..core.progress import progress_bar
+from ..core.threads import stop_if_abandoned
 from .checkpoints import Checkpoint, TrainingState
 
 # %% ../../nbs/training/loop.ipynb #d1147d43
@@ -119,6 +120,7 @@ def train(
         while (epoch := len(state.history)) < schedule.epochs and state.stalled < schedule.patience:
             batches, losses = draw_epoch(), []
             for position, batch in enumerate(batches):
+                stop_if_abandoned()
                 progress = (epoch + (position + 0.5) / len(batches)) / schedule.epochs
                 losses.append(model.step(batch).detach())
                 state.update(rate := schedule.rate(progress, state.setbacks), clip)

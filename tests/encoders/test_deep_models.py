@@ -38,7 +38,7 @@ def test_a_write_lists_no_folder(tmp_path):
     shards, listing = Shards(tmp_path), Shards.listing(["a"], [1])
     with patch("pathlib.Path.glob", side_effect=AssertionError):
         assert not shards.layers_of(listing)
-        shards.write(listing, [(0, np.ones((1, 2)))])
+        shards.write(listing, 0, np.ones((1, 2)))
     assert shards.layers_of(listing) == {0}
 
 

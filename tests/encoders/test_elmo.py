@@ -20,7 +20,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 import syntaxprobe as sp
-from syntaxprobe.encoders import cache as streams
+from syntaxprobe.encoders import streams
 from syntaxprobe.encoders.elmo import allennlp_backend as elmo_allennlp
 from syntaxprobe.encoders.elmo import allennlp_worker
 from syntaxprobe.encoders.elmo import files as elmo_files

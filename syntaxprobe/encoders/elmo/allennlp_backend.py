@@ -22,9 +22,9 @@ import torch
 
 from ...core.errors import InputError
 from ...core.files import DATA_FOLDER, Array
-from ..cache import State
 from . import allennlp_worker
 from .files import ElmoFiles
+from ..streams import State
 
 # %% ../../../nbs/encoders/elmo/allennlp_backend.ipynb #435c0f07
 _HOW_TO_INSTALL = (

@@ -16,12 +16,13 @@ from ...core.devices import choose_device
 from ...core.errors import InputError, check_choice
 from ...core.files import Array, fingerprint
 from ...corpora.sentences import Sentences
-from ..cache import CachedEncoder, State, StreamEncoder
+from ..cache import CachedEncoder
 from .allennlp_backend import AllennlpElmo, find_allennlp
 from .files import ElmoOptions, find_elmo, parse_options
 from .network import Elmo
 from ..identity import EncoderIdentity
 from ..options import Backend, Precision
+from ..streams import State, StreamEncoder
 from ..vectors import Vectors
 
 # %% ../../../nbs/encoders/elmo/encoder.ipynb #968dd4b3

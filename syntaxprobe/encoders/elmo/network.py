@@ -16,8 +16,8 @@ from torch.nn.utils.rnn import pack_sequence
 
 from ...core.devices import linear
 from ...core.files import Array
-from ..cache import State
 from .files import WORD_LENGTH, ElmoOptions, cell_path
+from ..streams import State
 from ...training.batching import batch_by_length
 
 # %% ../../../nbs/encoders/elmo/network.ipynb #01ae69f7

@@ -8,7 +8,8 @@ __all__ = ['HuggingFaceEncoder']
 # %% ../../../nbs/encoders/huggingface/encoder.ipynb #adcc1774
 import json
 import math
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Generator, Iterator, Mapping, Sequence
+from contextlib import closing, suppress
 from dataclasses import replace
 from functools import cache, cached_property
 from importlib.metadata import version
@@ -23,6 +24,7 @@ from torch.nn.functional import embedding_bag
 from ...core.errors import InputError, check_choice
 from ...core.files import Array, JsonObject, fingerprint
 from ...core.rows import Rows, blocks, new_rows
+from ...core.threads import count_workers, side_by_side
 from ...corpora.punctuation import has_backslash_escape
 from ...corpora.sentences import Sentence, Sentences, word_lists
 from ...corpora.surface import Surface, find_surface
@@ -45,7 +47,6 @@ from syntaxprobe.encoders.options import (
     Site,
     TextForm,
     Tokenization,
-    dtype_name,
 )
 from ..vectors import Vectors
 from ...training.batching import batch_by_length
@@ -73,6 +74,20 @@ def _pool(pieces: Tensor, places: Tensor, weights: Tensor) -> Array:
     if terms.is_cuda:  # There, `index_add_` adds in no fixed order.
         return sums.index_put_((places,), terms, accumulate=True).cpu().numpy()
     return sums.index_add_(0, places, terms).cpu().numpy()
+
+
+_Pooled = tuple[Array, dict[int, Array]]  # A batch's words, and what it adds to them at each layer
+
+
+def _read(
+    batch: list[_Window], layers: Sequence[int], model: Transformer, parts: Sequence[nn.Module]
+) -> _Pooled:
+    terms = [(slot, *term) for slot, window in enumerate(batch) for term in window.terms]
+    slots, positions, rows, weights = map(torch.tensor, zip(*terms))
+    rows, places = rows.unique(return_inverse=True)
+    states = model.hidden_states([window.ids for window in batch], layers, parts)
+    pooled = {k: _pool(states.pop(k)[slots, positions], places, weights) for k in list(states)}
+    return rows.numpy(), pooled
 
 
 def _sentence_key(words: list[str]) -> str:
@@ -137,6 +152,8 @@ class HuggingFaceEncoder(CachedEncoder):
                 f"and the model knows {known:,}"
             )
         self._site_modules = find_site(self.transformer, site)
+        self._idle = [(self.transformer, self._site_modules)]  # Each thread takes one for a batch.
+        self._counts: dict[str, tuple[int, int]] = {}
         widths = self.transformer.widths
         # A model may project its last layer, but not what its blocks add.
         super().__init__(
@@ -159,7 +176,7 @@ class HuggingFaceEncoder(CachedEncoder):
                 prefix=self.prefix,
                 tokenization=self.tokenization,
                 precision=self.precision,
-                dtype=dtype_name(self.transformer.dtype),
+                dtype=self.transformer.arithmetic,
                 config=fingerprint(config),
                 tokenizer=_hash_tokenizer(self.tokenizer),
                 special_tokens=tuple(map(tuple, self.special_tokens)),
@@ -170,7 +187,7 @@ class HuggingFaceEncoder(CachedEncoder):
 
     def describe(self, sentences: Sentences) -> JsonObject:
         corpus = self._inputs(sentences)
-        counts = [(len(pieces.ids), pieces.dropped) for pieces in self._split_each(corpus)]
+        counts = self._count_pieces(corpus)
         details: JsonObject = {
             "words_without_pieces": sum(dropped for _, dropped in counts),
             "windowed_sentences": sum(length > self.window for length, _ in counts),
@@ -184,7 +201,7 @@ class HuggingFaceEncoder(CachedEncoder):
         "This encoder before training, with weights drawn from `seed`."
         names = ("pooling", "precision", "tokenization", "text", "site", "prefix")
         options = {option: getattr(self, option) for option in names}
-        dtype = self.transformer.dtype if self._is_frozen else torch.float32
+        dtype = self.transformer.arithmetic if self._is_frozen else "float32"
         model = self.transformer.untrained(seed, dtype)
         return HuggingFaceEncoder(model, self.tokenizer, name=name, is_frozen=True, **options)
 
@@ -203,8 +220,15 @@ class HuggingFaceEncoder(CachedEncoder):
         for span in blocks(len(sentences)):
             yield from self.split(sentences[span])
 
+    def _count_pieces(self, sentences: list[list[str]]) -> list[tuple[int, int]]:
+        "Each sentence's pieces, and its words that had none. One run asks for these many times."
+        keys, known = self._keys(sentences), self._counts if self._is_frozen else {}
+        new = {key: words for key, words in zip(keys, sentences) if key not in known}
+        known.update(zip(new, ((len(p.ids), p.dropped) for p in self._split_each([*new.values()]))))
+        return [known[key] for key in keys]
+
     def _costs(self, sentences: Sequence[list[str]]) -> list[int]:
-        return [len(pieces.ids) for pieces in self._split_each(sentences)]
+        return [length for length, _ in self._count_pieces(list(sentences))]
 
     def context_free(self, sentences: Sentences) -> Vectors:
         "Each word's pooled token embeddings, with no position and no normalisation."
@@ -223,20 +247,24 @@ class HuggingFaceEncoder(CachedEncoder):
         return Vectors(rows, [len(words) for words in corpus])
 
     def encode(self, sentences: Sequence[list[str]], layers: Sequence[int]) -> dict[int, Array]:
-        group = Group([], list(sentences), tuple(layers))
-        by_layer = self._encode_group(group, list(layers), lambda words: None)
-        return {layer: rows[:] for layer, rows in by_layer.items()}
+        return {k: rows[:] for k, rows in self._sums(sentences, layers, lambda words: None).items()}
 
     def _encode_group(self, group: Group, layers: list[int], done: Advance) -> Mapping[int, Rows]:
-        sums = {k: new_rows(group.words, self.widths[k], "float32") for k in layers}
-        is_begun = np.zeros(group.words, dtype=bool)
-        for rows, by_layer in self._pooled_batches(group.sentences, layers):
-            again = is_begun[rows]  # A word may have pieces in two windows.
-            for layer, part in by_layer:
-                part[again] += sums[layer][rows[again]]
-                sums[layer][rows] = part
-            is_begun[rows] = True
-            done(int((~again).sum()))
+        return self._sums(group.sentences, layers, done)
+
+    def _sums(
+        self, sentences: Sequence[list[str]], layers: Sequence[int], done: Advance
+    ) -> dict[int, Rows]:
+        is_begun = np.zeros(sum(map(len, sentences)), dtype=bool)
+        sums = {k: new_rows(len(is_begun), self.widths[k], "float32") for k in layers}
+        with closing(self._pooled_batches(sentences, layers)) as batches:
+            for rows, by_layer in batches:
+                again = is_begun[rows]  # A word may have pieces in two windows.
+                for layer, part in by_layer.items():
+                    part[again] += sums[layer][rows[again]]
+                    sums[layer][rows] = part
+                is_begun[rows] = True
+                done(int((~again).sum()))
         return sums
 
     def _held_bytes(self, layers: Sequence[int]) -> int:
@@ -244,26 +272,36 @@ class HuggingFaceEncoder(CachedEncoder):
 
     def _pooled_batches(
         self, sentences: Sequence[list[str]], layers: Sequence[int]
-    ) -> Iterator[tuple[Array, Iterator[tuple[int, Array]]]]:
-        "For each batch, its words' rows, and what it adds to them at each layer."
+    ) -> Generator[_Pooled, None, None]:
         inputs = list(self._windows(self.split(sentences)))
         # A CPU pays for padding and for cache misses; an accelerator wants few, large calls.
         is_cpu = self.transformer.device.type == "cpu"
-        max_tokens, max_padding = (768, 0.02) if is_cpu else (8192, 0.2)
-        for batch in batch_by_length(
+        max_tokens, max_padding = (512, 0.02) if is_cpu else (8192, 0.2)
+        numbers = batch_by_length(
             [len(window.ids) for window in inputs],
             max_tokens=max_tokens,
             max_padding=max_padding if self.transformer.ignores_padding else 0,
-        ):
-            terms = [(slot, *term) for slot, i in enumerate(batch) for term in inputs[i].terms]
-            if not terms:  # A window inside one word, of which pooling takes only an end
-                continue
-            slots, positions, rows, weights = map(torch.tensor, zip(*terms))
-            rows, places = rows.unique(return_inverse=True)
-            sequences = [inputs[i].ids for i in batch]
-            states = self.transformer.hidden_states(sequences, layers, self._site_modules)
-            pieces = ((k, state[slots, positions]) for k, state in states.items())
-            yield rows.numpy(), ((k, _pool(own, places, weights)) for k, own in pieces)
+        )
+        # A window inside one word has no terms, if pooling takes only an end of the word.
+        batches = [[inputs[i] for i in own] for own in numbers if any(inputs[i].terms for i in own)]
+        # With the largest first, the threads end at about the same time.
+        batches.sort(key=lambda batch: -len(batch) * len(batch[-1].ids))
+        workers = 1
+        if self._is_frozen and is_cpu and not self.transformer.is_offloaded:
+            size = max_tokens * (2 * self._row_bytes(layers, "float32") + 100 * self.widths[0])
+            workers = count_workers(len(batches), size)
+        with suppress(TypeError, RuntimeError):  # Some models hold what cannot be copied.
+            while len(self._idle) < workers:
+                self._idle.append(self.transformer.twin(self._site_modules))
+
+        def read(batch: list[_Window]) -> _Pooled:
+            transformer, parts = self._idle.pop()
+            try:
+                return _read(batch, layers, transformer, parts)
+            finally:
+                self._idle.append((transformer, parts))
+
+        return side_by_side(read, batches, min(workers, len(self._idle)))
 
     def _inputs(self, sentences: Sentences) -> list[list[str]]:
         given = list(sentences) if isinstance(sentences, Iterator) else sentences

@@ -31,13 +31,12 @@ from transformers import (
     PreTrainedModel,
     PreTrainedTokenizerBase,
 )
-from transformers.activations import NewGELUActivation
-from transformers.pytorch_utils import Conv1D
 from transformers.utils import logging
 
 from ...core.devices import choose_device, is_out_of_memory
 from ...core.errors import InputError, check_choice
 from ...core.rows import scratch_folder
+from .arithmetic import streamline
 from .encoder import HuggingFaceEncoder
 from .pieces import chat_prefix
 from syntaxprobe.encoders.huggingface.placement import (
@@ -156,16 +155,6 @@ def _missing_weights(model: nn.Module, missing: Iterable[str]) -> list[str]:
     return sorted(key for key in missing if id(state.get(key)) in used)
 
 
-def _streamline(model: nn.Module) -> None:
-    "The same function and weights, but GPT-2's two slow habits are put in their usual form."
-    for module in list(model.modules()):
-        if isinstance(module, Conv1D) and module.weight.is_cpu:
-            module.weight.data = module.weight.data.T.contiguous().T  # Only its order in memory
-        for name, child in module.named_children():
-            if isinstance(child, NewGELUActivation):  # It takes eight passes over its input.
-                setattr(module, name, nn.GELU(approximate="tanh"))
-
-
 def load_model(
     name: str,
     revision: str | None = None,
@@ -176,6 +165,10 @@ def load_model(
 ) -> nn.Module:
     "A model from the hub or a folder, with all the weights that its hidden states depend on."
     target, weights_dtype = choose_device(device), check_dtype(dtype)
+    if (is_mixed := weights_dtype == "mixed") and device_map is not None:
+        raise InputError(
+            'dtype="mixed" needs the model on one device; for a device_map, take bfloat16'
+        )
     placement = {} if device_map is None else placement_options(device_map)
     model: nn.Module
     with ExitStack() as cleanup:
@@ -193,7 +186,7 @@ def load_model(
                     local_files_only=is_offline,
                     # With PEFT installed, it looks for an adapter by options of its own.
                     adapter_kwargs={"local_files_only": True} if is_offline else None,
-                    dtype=weights_dtype,
+                    dtype="float32" if is_mixed else weights_dtype,
                     output_loading_info=True,
                     **placement,
                 )
@@ -203,7 +196,7 @@ def load_model(
             raise InputError(
                 f"{name} lacks {len(missing)} of its model's weights, such as {missing[0]}"
             )
-        _streamline(model)
+        streamline(Transformer(model, padding_id=0).module, is_mixed)
         if not placement:
             return move_model(model, target, name, may_fall_back=device == "auto")
         module = Transformer(model, padding_id=0).module
@@ -284,7 +277,8 @@ def load_huggingface(
         model = load_model(source, revision, trust_remote_code, device, dtype, device_map)
         if tokenizer is None:
             tokenizer = load_tokenizer(source, revision, trust_remote_code)
-        name = mark_dtype(f"{name}@{revision}" if revision else name, dtype_name(model.dtype))
+        arithmetic = Transformer(model, padding_id=0).arithmetic
+        name = mark_dtype(f"{name}@{revision}" if revision else name, arithmetic)
         revision = _resolved_revision(source, revision)
     elif tokenizer is None:
         raise InputError("a live model needs its tokenizer: load_encoder(model, tokenizer)")

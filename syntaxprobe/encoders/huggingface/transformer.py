@@ -11,7 +11,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from copy import deepcopy
 from functools import cached_property, partial
-from typing import Any
+from typing import Any, Self
 
 import torch
 from torch import Tensor, nn
@@ -27,7 +27,9 @@ from syntaxprobe.encoders.huggingface.adapters import (
     prompt_weights,
     unwrap,
 )
+from .arithmetic import dense_layers, packed_weights, streamline
 from .placement import fetch_weight, move_model, too_large
+from ..options import dtype_name
 
 # %% ../../../nbs/encoders/huggingface/transformer.ipynb #efa4a820
 class _Reached(Exception):
@@ -82,10 +84,11 @@ def _reads_text(module: nn.Module) -> bool:
     return "input_ids" in inspect.signature(module.forward).parameters
 
 
-def agree(first: Tensor, second: Tensor) -> bool:
+def agree(first: Tensor, second: Tensor, is_mixed: bool = False) -> bool:
     if first.shape != second.shape:
         return False
-    tolerance = max(1e-4, 4 * torch.finfo(first.dtype).eps) * first.abs().max()
+    rounding = torch.finfo(torch.bfloat16 if is_mixed else first.dtype).eps
+    tolerance = max(1e-4, 4 * rounding) * first.abs().max()
     return bool((first - second.to(first.device)).abs().max() <= tolerance)
 
 # %% ../../../nbs/encoders/huggingface/transformer.ipynb #2ac768cd
@@ -107,7 +110,8 @@ class Transformer:
         has_head = not is_pair and model.get_output_embeddings() is not None
         # The whole model, if it predicts pieces. Only `behaviour` runs it.
         self.with_head: nn.Module | None = (self._wrapper or model) if has_head else None
-        self._accepts = inspect.signature(self.module.forward).parameters
+        self._packed: dict[int, Tensor] = {}
+        self._accepts = set(inspect.signature(self.module.forward).parameters)
         if not _reads_text(self.module):
             raise InputError(f"a {type(model).__name__} does not read text")
 
@@ -122,6 +126,26 @@ class Transformer:
         "The precision of its weights."
         dtypes = (weight.dtype for weight in self.module.parameters() if weight.is_floating_point())
         return next(dtypes, torch.float32)
+
+    @cached_property
+    def arithmetic(self) -> str:
+        "The name of its `dtype`, or `mixed` if its dense layers alone are in bfloat16."
+        is_lowered = any(
+            dense.weight.dtype == torch.bfloat16 for dense in dense_layers(self.module)
+        )
+        return "mixed" if is_lowered and self.dtype == torch.float32 else dtype_name(self.dtype)
+
+    @property
+    def is_offloaded(self) -> bool:
+        "Whether some of its weights are fetched each time that it runs."
+        return any(weight.is_meta for weight in self.module.parameters())
+
+    def twin(self, parts: Sequence[nn.Module]) -> tuple[Self, Sequence[nn.Module]]:
+        "A copy for another thread, with its `parts`. They share weights, which must not change."
+        whole = self._wrapper or self.with_head or self.module
+        self._packed = self._packed or packed_weights(self.module)
+        shared = {id(own): own for own in (*whole.parameters(), *whole.buffers(), self._packed)}
+        return deepcopy((self, parts), shared)
 
     def embedding_table(self) -> Tensor:
         "The vector of each piece."
@@ -145,7 +169,7 @@ class Transformer:
         as_bytes = (w.detach().reshape(-1).view(torch.uint8).cpu().numpy() for w in weights)
         return fingerprint([fingerprint(array) for array in as_bytes] + ([uses] if uses else []))
 
-    def untrained(self, seed: int, dtype: torch.dtype = torch.float32) -> nn.Module:
+    def untrained(self, seed: int, dtype: str = "float32") -> nn.Module:
         "A new module of this architecture, initialised as its authors' code does it."
         architecture = type(self.module)
         # Drawn on the CPU, so that a seed gives the same weights on every device.
@@ -158,10 +182,11 @@ class Transformer:
                     f"a {architecture.__name__} cannot be built from its configuration alone, so "
                     "it cannot be given random weights"
                 ) from error
-        for weight in module.parameters() if dtype != torch.float32 else ():
-            weight.data = weight.data.to(dtype)  # Buffers stay as they are, as when a model loads.
-        is_offloaded = any(weight.is_meta for weight in self.module.parameters())
-        device = torch.device("cpu") if is_offloaded else self.device
+        streamline(module, is_mixed=dtype == "mixed")
+        for weight in module.parameters() if dtype not in ("float32", "mixed") else ():
+            # Buffers stay as they are, as when a model loads.
+            weight.data = weight.data.to(getattr(torch, dtype))
+        device = torch.device("cpu") if self.is_offloaded else self.device
         return move_model(module, device, "the random-weights control", may_fall_back=True).eval()
 
     def position_limit(self) -> int | None:
@@ -219,8 +244,8 @@ class Transformer:
     @cached_property
     def ignores_padding(self) -> bool:
         "Whether a vector is the same in a padded batch."
-        padded = self._run_whole([TRIAL, TRIAL * 2])
-        return agree(self.trial_states[-1], padded[-1][:1, : len(TRIAL)])
+        padded = self._run_whole([TRIAL, TRIAL * 2])[-1][:1, : len(TRIAL)]
+        return agree(self.trial_states[-1], padded, self.arithmetic == "mixed")
 
     @cached_property
     def _reported(self) -> Sequence[Tensor]:
@@ -357,7 +382,7 @@ class Transformer:
         try:
             for module in training:
                 module.training = False
-            with torch.no_grad(), FastProducts():
+            with torch.no_grad(), FastProducts(self._packed):
                 yield
         finally:
             for module in training:

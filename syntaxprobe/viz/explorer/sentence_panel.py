@@ -22,7 +22,8 @@ from ...drawing.depths import depths_html, plot_depths
 from ...drawing.distances import distances_html, plot_distances
 from ...drawing.labels import labels_html, plot_labels
 from ...drawing.svg_arcs import views_html
-from ...encoders.cache import CachedEncoder, StreamEncoder
+from ...encoders.cache import CachedEncoder
+from ...encoders.streams import StreamEncoder
 from ...experiments.examples import Example, Reading, predictions
 from ...experiments.exploration import Exploration, ExploredRun, Pick
 from .controls import SentenceControls, criterion, list_sentences
