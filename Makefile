@@ -4,7 +4,7 @@ BIN := .venv/bin
 READY := .venv/.ready
 DATA := $(or $(SYNTAXPROBE_SHARED),../shared)/data
 
-.PHONY: demo lab quick test test-notebooks test-suite check verify bench docs export allennlp
+.PHONY: demo lab quick test test-notebooks test-suite check verify bench cuda docs export allennlp
 .PHONY: test-paper test-wheel test-git dist
 
 demo: $(READY)  ## Probe every layer of BERT-base on the sample treebank
@@ -60,23 +60,27 @@ verify: $(READY)  ## Check quality on real models and corpora, every moment of t
 	$(BIN)/pytest -m verify -s
 	$(MAKE) --no-print-directory test-git
 
+# CODE_2019 is your own checkout of john-hewitt/structural-probes, outside this repository.
 bench: $(READY) allennlp  ## Measure speed and memory; run it on a quiet machine
-	$(BIN)/python -m benchmarks.startup
-	$(BIN)/python -m benchmarks.probing
+	$(BIN)/python -m benchmarks.release
+	$(BIN)/python -m benchmarks.peers $(if $(CODE_2019),--code-2019 $(CODE_2019))
+	$(BIN)/python -m benchmarks.large --model LARGEST
+	$(BIN)/python -m benchmarks.large --max-train 150 --max-eval 40
+	$(BIN)/python -m benchmarks.judging
+	$(BIN)/python -m benchmarks.elmo
+	$(BIN)/python -m benchmarks.pretraining --steps 20
+	$(BIN)/python -m benchmarks.chunking
+	$(BIN)/python -m benchmarks.reading
 	$(BIN)/python -m benchmarks.explorer
 	$(BIN)/python -m benchmarks.drawing
-	$(BIN)/python -m benchmarks.elmo
-	$(BIN)/python -m benchmarks.linear
-	$(BIN)/python -m benchmarks.labelled
-	$(BIN)/python -m benchmarks.audit
-	$(BIN)/python -m benchmarks.judging
-	$(BIN)/python -m benchmarks.reading
-	$(BIN)/python -m benchmarks.chunking
-	$(BIN)/python -m benchmarks.pretraining
 	$(BIN)/python -m benchmarks.scaling
-	$(BIN)/python -m benchmarks.original_text
-	$(BIN)/python -m benchmarks.tagging
-	$(BIN)/python -m benchmarks.downstream
+	$(BIN)/python -m benchmarks.startup
+
+# The benchmarks come first, since they refuse a machine that has no GPU.
+cuda: $(READY)  ## Measure the main jobs on a GPU, and test that each agrees with the CPU
+	$(BIN)/python -m benchmarks.cuda
+	$(BIN)/python -m benchmarks.large --max-train 4000 --max-eval 1000 --cap 16
+	$(BIN)/pytest tests/core/test_gpu.py
 
 export: $(READY)  ## Write syntaxprobe/ and README.md from the notebooks
 	PATH="$(CURDIR)/$(BIN):$$PATH" bash .ci/generate

@@ -10,7 +10,7 @@ import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import NamedTuple, Required, get_args
+from typing import NamedTuple, Required, Self, get_args
 
 import numpy as np
 
@@ -148,6 +148,10 @@ class CachedEncoder(ABC):
             Such as how many sentences are too long for the model to read at once.
         """
         return {}
+
+    def _pinned(self) -> Self:
+        "This encoder for the length of one job, during which its weights cannot change."
+        return self
 
     def _costs(self, sentences: Sequence[list[str]]) -> list[int]:
         "The length of each sentence as the model counts it, by which groups are sorted."

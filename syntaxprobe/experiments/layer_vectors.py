@@ -135,6 +135,8 @@ class EncodedCorpus(LayerVectors):
         control_of: Encoder | None = None,  # That which `encoder` is, with random weights
         is_scored_only: bool = False,  # Whether the probes come trained
     ) -> None:
+        # A live model is hashed once, and not at each read: for a large one that takes seconds.
+        encoder = encoder._pinned() if isinstance(encoder, CachedEncoder) else encoder
         record = describe_run(encoder, data.corpus, data.record, data.corpus.dev)
         widths = encoder.widths if isinstance(encoder, CachedEncoder) else []
         facts = {k: LayerFacts(w, record["encoder"].get("texts")) for k, w in enumerate(widths)}

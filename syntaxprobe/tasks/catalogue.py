@@ -186,11 +186,6 @@ class Task(Generic[Example]):
         "Each sentence's counts under the trivial baseline."
         return self.score(gold, self.baseline(self._own(train), [s.words for s in gold]))
 
-    score_sentences = score  # MOVING
-
-    def as_example(self, words: list[str], found: Example) -> Example:  # MOVING
-        return found  # MOVING
-
     def _own(self, sentences: Iterable[HasWords]) -> list[Example]:
         return sentences_of(self.example_type, sentences, "the list")
 

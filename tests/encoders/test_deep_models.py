@@ -11,6 +11,7 @@ import syntaxprobe as sp
 from syntaxprobe.core import rows
 from syntaxprobe.encoders import cache as cache_module
 from syntaxprobe.encoders.shards import Shards
+from testkit.tiny_models import tiny_model
 
 pytestmark = pytest.mark.slow
 
@@ -56,3 +57,16 @@ def test_a_sweep_past_the_cap_takes_its_layers_in_turns(encoder, treebank, cache
         assert_frame_equal(sweep(), wanted, check_exact=True)
     assert [call.args[1] for call in extract.call_args_list] == [{0, 1}, {2, 3}]
     assert sum(path.stat().st_size for path in cache.rglob("*.h5")) <= cap
+
+
+def test_a_sweep_hashes_a_live_model_once_and_still_sees_it_change(treebank, cache):
+    model, tokenizer = tiny_model("bert")
+    live = sp.load_encoder(model, tokenizer)
+
+    def weights():
+        return sp.sweep(live, treebank, ranks=2, probes="depth").cell().encoder_identity.weights
+
+    with patch.object(live.transformer, "hash_weights", wraps=live.transformer.hash_weights) as spy:
+        before = weights()
+    model.embeddings.LayerNorm.bias.data += 1
+    assert spy.call_count == 1 and weights() != before

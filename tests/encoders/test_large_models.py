@@ -11,6 +11,7 @@ from transformers import AutoModel, AutoModelForMaskedLM
 
 import syntaxprobe as sp
 from syntaxprobe.encoders.baselines import with_random_weights
+from syntaxprobe.encoders.recorded import open_encoder
 from syntaxprobe.results.recorded import find_encoder
 from testkit.tiny_models import tiny_model
 
@@ -142,3 +143,21 @@ def test_options_that_cannot_apply_are_refused(folders, monkeypatch):
     monkeypatch.setattr("syntaxprobe.encoders.huggingface.placement.find_spec", lambda _: None)
     with pytest.raises(sp.InputError, match="device_map needs accelerate"):
         sp.load_encoder(folders["bert"], device_map="auto")
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("family", ["bert", "gpt2", "smollm2", "modernbert", "t5"])
+def test_mixed_precision_is_close_and_is_another_encoder(family, treebank, tmp_path, monkeypatch):
+    for part in tiny_model(family):
+        part.save_pretrained(tmp_path)
+    exact, mixed = (sp.load_encoder(tmp_path, dtype=d, device="cpu") for d in (None, "mixed"))
+    words = [list(sentence.words) for sentence in treebank.dev]
+    wanted, found = (encoder.encode(words, [3])[3] for encoder in (exact, mixed))
+    monkeypatch.setattr("syntaxprobe.core.devices.has_bfloat16", lambda device: False)
+    imitated = sp.load_encoder(tmp_path, dtype="mixed", device="cpu").encode(words, [3])[3]
+    size = np.linalg.norm(wanted)
+    assert np.linalg.norm(imitated - found) < np.linalg.norm(found - wanted) < 0.02 * size
+    assert mixed.name == f"{exact.name} (mixed)" and mixed.identity.dtype == "mixed"
+    assert "dtype" in mixed.identity.differences(exact.identity)
+    assert open_encoder(tmp_path, mixed.identity).identity == mixed.identity
+    assert with_random_weights(mixed).identity.dtype == "mixed"

@@ -10,11 +10,12 @@ import json
 import math
 from collections.abc import Generator, Iterator, Mapping, Sequence
 from contextlib import closing, suppress
+from copy import copy
 from dataclasses import replace
 from functools import cache, cached_property
 from importlib.metadata import version
 from itertools import islice
-from typing import TYPE_CHECKING, NamedTuple, get_args
+from typing import TYPE_CHECKING, NamedTuple, Self, get_args
 
 import numpy as np
 import torch
@@ -142,6 +143,7 @@ class HuggingFaceEncoder(CachedEncoder):
         self.tokenizer, self.pooling, self.tokenization = tokenizer, pooling, tokenization
         self.text, self.revision, self._is_frozen = text, revision, is_frozen
         self._identity: EncoderIdentity | None = None
+        self._is_pinned = False
         self.split([["a"]])  # Refuses a tokenizer that does not suit `tokenization`.
         token_type = int(tokenization == "2019")
         self.transformer = Transformer(model, tokenizer.pad_token_id or 0, token_type)
@@ -163,7 +165,7 @@ class HuggingFaceEncoder(CachedEncoder):
     @property
     def identity(self) -> EncoderIdentity:
         # A live model may be trained between two calls, so it is hashed at each.
-        if not (self._is_frozen and self._identity):
+        if not ((self._is_frozen or self._is_pinned) and self._identity):
             config = json.loads(self.transformer.config.to_json_string(use_diff=False))
             config = {k: v for k, v in config.items() if k not in _INCIDENTAL and k[0] != "_"}
             self._identity = EncoderIdentity(
@@ -184,6 +186,13 @@ class HuggingFaceEncoder(CachedEncoder):
                 basis=_libraries(),
             )
         return replace(self._identity, name=self.name)
+
+    def _pinned(self) -> Self:
+        if self._is_frozen:
+            return self
+        pinned = copy(self)
+        pinned._identity, pinned._is_pinned = None, True
+        return pinned
 
     def describe(self, sentences: Sentences) -> JsonObject:
         corpus = self._inputs(sentences)
