@@ -64,8 +64,9 @@ verify: $(READY)  ## Check quality on real models and corpora, every moment of t
 bench: $(READY) allennlp  ## Measure speed and memory; run it on a quiet machine
 	$(BIN)/python -m benchmarks.release
 	$(BIN)/python -m benchmarks.peers $(if $(CODE_2019),--code-2019 $(CODE_2019))
-	$(BIN)/python -m benchmarks.large --model LARGEST
-	$(BIN)/python -m benchmarks.large --max-train 150 --max-eval 40
+	$(BIN)/python -m benchmarks.large --model HuggingFaceTB/SmolLM2-1.7B-Instruct \
+		--max-train 1000 --max-eval 200
+	$(BIN)/python -m benchmarks.large
 	$(BIN)/python -m benchmarks.judging
 	$(BIN)/python -m benchmarks.elmo
 	$(BIN)/python -m benchmarks.pretraining --steps 20
@@ -73,7 +74,7 @@ bench: $(READY) allennlp  ## Measure speed and memory; run it on a quiet machine
 	$(BIN)/python -m benchmarks.reading
 	$(BIN)/python -m benchmarks.explorer
 	$(BIN)/python -m benchmarks.drawing
-	$(BIN)/python -m benchmarks.scaling
+	$(BIN)/python -m benchmarks.scaling --stride 2
 	$(BIN)/python -m benchmarks.startup
 
 # The benchmarks come first, since they refuse a machine that has no GPU.

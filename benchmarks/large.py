@@ -2,12 +2,13 @@
 
     python -m benchmarks.large [TREEBANK] [--model NAME] [--max-train N] [--max-eval N] [--cap GB]
 
-Without --model, it has random weights, in the shape of a Llama with seven billion. Its file takes
+Without --model, it has random weights, in the shape of a Llama with seven billion. Its files take
 13 GB of scratch space. Either model is loaded in bfloat16. With a cap that is below the size of the
 vectors, the sweep takes its layers in turns.
 """
 
 import argparse
+import json
 import tempfile
 from pathlib import Path
 
@@ -35,15 +36,14 @@ def write_random_llama(folder: Path) -> Path:
     torch.manual_seed(0)
     size = max(own.numel() for own in shapes.values()) + len(shapes)
     draw = (torch.randn(size) * config.initializer_range).bfloat16()
-    weights = {
-        name: draw[n : n + own.numel()].view(own.shape).clone()
-        if own.ndim == 2
-        else draw.new_ones(own.shape)
-        for n, (name, own) in enumerate(shapes.items())
-    }
+    files = {name: f"{number}.safetensors" for number, name in enumerate(shapes)}
     config.save_pretrained(folder)
     tokenizer.save_pretrained(folder)
-    save_file(weights, folder / "model.safetensors")
+    for number, (name, own) in enumerate(shapes.items()):
+        weight = draw[number:][: own.numel()] if own.ndim == 2 else draw.new_ones(own.shape)
+        save_file({name: weight.view(own.shape)}, folder / files[name])
+    index = {"metadata": {}, "weight_map": files}
+    (folder / "model.safetensors.index.json").write_text(json.dumps(index))
     return folder
 
 
@@ -51,8 +51,8 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     add_treebank(parser)
     parser.add_argument("--model")
-    parser.add_argument("--max-train", type=int, default=300)
-    parser.add_argument("--max-eval", type=int, default=100)
+    parser.add_argument("--max-train", type=int, default=150)
+    parser.add_argument("--max-eval", type=int, default=40)
     parser.add_argument("--cap", type=float, default=50)
     arguments = parser.parse_args()
     print_machine()

@@ -1,6 +1,6 @@
 """Extraction and single probes, beside the programs that people would otherwise use.
 
-    python -m benchmarks.peers [TREEBANK] [--code-2019 FOLDER] [--epochs 2]
+    python -m benchmarks.peers [TREEBANK] [--code-2019 FOLDER] [--epochs 5]
 
 FOLDER is your own checkout of john-hewitt/structural-probes, outside this repository. Without it,
 that row is left out. It and `syntaxprobe run` get the same config and files. Probes read layer 7
@@ -118,10 +118,9 @@ def against_2019(
         "reporting": {"root": str(folder), "reporting_methods": ["spearmanr", "uuas"]},
     }
     (file := folder / "config.yaml").write_text(yaml.safe_dump(config))
-    flags = [file, "--seed", 1, "--results-dir"]
+    flags = [file, "--seed", 1, "--train-probe", 1, "--results-dir"]
     quiet = {"TQDM_DISABLE": 1, "CUDA_VISIBLE_DEVICES": ""}
-    source, train = code / "structural-probes", ["--train-probe", 1]
-    theirs = run_python(AS_IN_2019, source, *flags, folder / "theirs", *train, **quiet)
+    theirs = run_python(AS_IN_2019, code / "structural-probes", *flags, folder / "theirs", **quiet)
     ours = run_python(COMMAND_LINE, "run", *flags, folder / "ours", **quiet)
     uuas = [float((folder / side / "dev.uuas").read_text()) for side in ("theirs", "ours")]
     remark = f"UUAS {uuas[0]:.1%} and {uuas[1]:.1%}; {theirs[1]:.1f} and {ours[1]:.1f} GB"
@@ -133,7 +132,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     add_treebank(parser)
     parser.add_argument("--code-2019", type=Path)
-    parser.add_argument("--epochs", type=int, default=2)
+    parser.add_argument("--epochs", type=int, default=5)
     arguments = parser.parse_args()
     os.environ["SYNTAXPROBE_QUIET"] = "1"
     treebank, encoder = sp.load_treebank(arguments.treebank), sp.load_encoder(BERT, device="cpu")

@@ -41,7 +41,7 @@ def _cells() -> Files:
     index = cache_folder() / "results.json"
     saved = set(re.findall(KEY, index.read_text("latin-1"))) if index.is_file() else set()
     cells = {path: status for path, status in files.items() if path.stem not in saved}
-    return cells | cached_files(receipts_folder(), rf"{KEY}\.json")
+    return cells | cached_files(receipts_folder(), rf"{KEY}\.receipt")
 
 
 def _texts() -> Files:

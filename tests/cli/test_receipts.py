@@ -39,7 +39,7 @@ def test_a_finished_probe(command, tiny_bert, treebank, cache, tmp_path, monkeyp
     tiny_model("bert", seed=1)[0].save_pretrained(model)
     assert "differs in its encoder's weights" in command(*job).stderr
     command("cache", "clear")
-    assert not list(cache.rglob("*.json"))
+    assert not list(cache.rglob("*.receipt"))
 
 
 def test_an_edit_is_seen_even_with_its_size_and_time_put_back(tmp_path):

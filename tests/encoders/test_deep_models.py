@@ -64,7 +64,9 @@ def test_a_sweep_hashes_a_live_model_once_and_still_sees_it_change(treebank, cac
     live = sp.load_encoder(model, tokenizer)
 
     def weights():
-        return sp.sweep(live, treebank, ranks=2, probes="depth").cell().encoder_identity.weights
+        return (
+            sp.sweep(live, treebank, ranks=2, probes="depth").cell("depth").encoder_identity.weights
+        )
 
     with patch.object(live.transformer, "hash_weights", wraps=live.transformer.hash_weights) as spy:
         before = weights()

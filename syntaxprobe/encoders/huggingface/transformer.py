@@ -140,7 +140,7 @@ class Transformer:
         "Whether some of its weights are fetched each time that it runs."
         return any(weight.is_meta for weight in self.module.parameters())
 
-    def twin(self, parts: Sequence[nn.Module]) -> tuple[Self, Sequence[nn.Module]]:
+    def twin(self, parts: list[nn.Module]) -> tuple[Self, list[nn.Module]]:
         "A copy for another thread, with its `parts`. They share weights, which must not change."
         whole = self._wrapper or self.with_head or self.module
         self._packed = self._packed or packed_weights(self.module)
