@@ -50,7 +50,7 @@ def seconds(work: Callable[[], object]) -> float:
 
 class Cost(NamedTuple):
     seconds: float
-    gigabytes: float  # Of memory, at the peak
+    gigabytes: float  # Of memory, at the peak. It is never below what the caller holds.
 
 
 def run_python(code: str, *arguments: object, package: Path = ROOT, **variables: object) -> Cost:

@@ -69,10 +69,16 @@ def against_minicons(sentences: sp.Corpus) -> None:
             peer.encode_text(texts[start : start + size], layer="all")
 
     theirs, size = min((seconds(partial(encode, size)), size) for size in (8, 32))
-    (ours, rate), (_, other_rate) = (time_extraction(name, sentences) for name in (BERT, GPT2))
+    ours, _ = time_extraction(BERT, sentences)
     work = f"Extract 13 layers of {len(sentences):,} sentences"
-    remark = f"Batches of {size}. Ours reads {rate:,.0f} pieces a second; GPT-2, {other_rate:,.0f}"
-    report(work, "minicons", theirs, ours, remark)
+    report(work, "minicons", theirs, ours, f"Batches of {size}")
+
+
+def compare_rates(sentences: sp.Corpus) -> None:
+    """The two take turns, since a shared machine's speed drifts by more than they differ."""
+    turns = [[time_extraction(name, sentences)[1] for name in (BERT, GPT2)] for _ in range(3)]
+    bert, gpt2 = np.median(turns, axis=0)
+    print(f"Pieces a second: BERT-base {bert:,.0f}, GPT-2 {gpt2:,.0f} ({gpt2 / bert:.0%})\n")
 
 
 def against_scikit_learn(treebank: sp.Treebank, vectors: dict[str, Vectors]) -> None:
@@ -123,7 +129,7 @@ def against_2019(
     theirs = run_python(AS_IN_2019, code / "structural-probes", *flags, folder / "theirs", **quiet)
     ours = run_python(COMMAND_LINE, "run", *flags, folder / "ours", **quiet)
     uuas = [float((folder / side / "dev.uuas").read_text()) for side in ("theirs", "ours")]
-    remark = f"UUAS {uuas[0]:.1%} and {uuas[1]:.1%}; {theirs[1]:.1f} and {ours[1]:.1f} GB"
+    remark = f"UUAS {uuas[0]:.1%} and {uuas[1]:.1%}"
     work = f"Run a distance probe's config, {epochs} epochs"
     report(work, "The 2019 code", theirs.seconds, ours.seconds, remark)
 
@@ -138,6 +144,7 @@ def main() -> None:
     treebank, encoder = sp.load_treebank(arguments.treebank), sp.load_encoder(BERT, device="cpu")
     vectors = {split: encoder.embed(part, LAYER) for split, part in treebank.splits.items()}
     print_machine()
+    compare_rates(treebank.train[::24])
     print_row("Work", "Peer", "Theirs, s", "Ours, s", "Ratio", "")
     against_minicons(treebank.train[::12])
     with tempfile.TemporaryDirectory() as os.environ["SYNTAXPROBE_CACHE"]:
