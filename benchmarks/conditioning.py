@@ -17,19 +17,12 @@ import numpy as np
 import pandas as pd
 
 import syntaxprobe as sp
-from benchmarks.common import add_treebank
+from benchmarks.common import GALLERY, add_treebank
 from syntaxprobe.core.files import Array
 from syntaxprobe.encoders.vectors import Vectors
 from syntaxprobe.metrics.attachment import gold_relations
 from syntaxprobe.probes.depprobe import join_probes
 
-MODELS = [
-    "answerdotai/ModernBERT-base",
-    "HuggingFaceTB/SmolLM2-135M-Instruct",
-    "openai-community/gpt2",
-    "FacebookAI/roberta-base",
-    "google-bert/bert-base-cased",
-]
 SCORES = Path(__file__).with_suffix(".csv")
 COLUMNS = ["model", "layer", "probe", "default", "preconditioned", "longer"]
 PROBES = {
@@ -80,7 +73,7 @@ def summary(scores: pd.DataFrame) -> pd.DataFrame:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     add_treebank(parser)
-    parser.add_argument("--models", nargs="*", default=MODELS)
+    parser.add_argument("--models", nargs="*", default=GALLERY)
     parser.add_argument("--probes", nargs="+", choices=PROBES, default=list(PROBES))
     parser.add_argument("--every", type=int, default=1, help="Take every Nth layer from the top")
     arguments = parser.parse_args()

@@ -15,12 +15,12 @@ from typing import Any
 import torch
 
 import syntaxprobe as sp
-from benchmarks.common import add_treebank
+from benchmarks.common import BERT, GPT2, add_treebank
 from syntaxprobe.metrics.pooling import REPORTED, pool
 from syntaxprobe.probes.baselines import LookupBaseline
 from syntaxprobe.probes.controls import conditional_scores, control_labels, online_code
 
-BERT, GPT2, LAYER = "google-bert/bert-base-cased", "openai-community/gpt2", 7
+LAYER = 7
 
 Column = Callable[[sp.Sentence], Sequence[str]]
 

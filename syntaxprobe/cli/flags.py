@@ -210,7 +210,7 @@ class ModelFlags:
     device: DeviceFlag = "auto"
     dtype: Annotated[
         DtypeName | None,
-        Option(help="Of the model's weights: float32 (the default), bfloat16, float16 or auto."),
+        Option(help="Of the weights: float32 (the default), mixed, bfloat16, float16 or auto."),
     ] = None
     device_map: Annotated[
         str | None,

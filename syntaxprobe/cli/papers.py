@@ -27,9 +27,9 @@ from syntaxprobe.cli.flags import (
 
 if TYPE_CHECKING:
     from syntaxprobe.papers.reproduce import Paper
-    from syntaxprobe.tasks.catalogue import PresetName
+    from syntaxprobe.papers.shallow.inputs import ShallowPreset
 else:  # Typer passes on the string that was typed, and the library checks it.
-    Paper = PresetName = str
+    Paper = ShallowPreset = str
 
 # %% ../../nbs/cli/papers.ipynb #af463059
 def reproduce(
@@ -40,7 +40,9 @@ def reproduce(
     max_eval: MaxEvalFlag = None,
     device: DeviceFlag = "auto",
     out: FreeOutFlag = None,
-    preset: Annotated[PresetName | None, Option(help="small (the default), paper or tiny.")] = None,
+    preset: Annotated[
+        ShallowPreset | None, Option(help="small (the default), strong, paper or tiny.")
+    ] = None,
     data: DataFlag = None,
     scheduler: SchedulerFlag = None,
 ) -> None:
@@ -49,7 +51,7 @@ def reproduce(
     structural-probe takes --treebank, --elmo, --max-train and --max-eval. Without --treebank it
     reads the Penn Treebank at SYNTAXPROBE_PTB, or else UD English EWT.
 
-    shallow-syntax takes --preset. On two cores tiny takes minutes, and small hours.
+    shallow-syntax takes --preset. On two cores tiny takes minutes, and small and strong hours.
     """
     from syntaxprobe.core.run_folders import in_free_folder
 

@@ -81,6 +81,9 @@ def pretrain(
     ] = "elmo-transformer",
     preset: _PresetFlag = "small",
     init: Annotated[str | None, Option(help="A trained ELMo-transformer to start from.")] = None,
+    base: Annotated[
+        str | None, Option(help="For mSynC, a frozen causal model such as openai-community/gpt2.")
+    ] = None,
     scheme: Annotated[
         TrainingScheme | None,
         Option(help="With --init, fine-tuned or frozen; without, end-to-end."),
@@ -105,6 +108,7 @@ def pretrain(
         model=model,
         preset=preset,
         init=init,
+        base=base,
         scheme=scheme,
         chunker=chunker,
         dev=dev,

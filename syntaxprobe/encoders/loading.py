@@ -201,8 +201,9 @@ def load_encoder(
         Whether each sentence, after any `prefix`, is a user's message in the model's chat template.
     device : str, default "auto"
         Such as "cpu", "cuda:1" or "mps". A live model stays where it is.
-    dtype : {"float32", "bfloat16", "float16", "auto"} or torch.dtype, optional
+    dtype : {"float32", "mixed", "bfloat16", "float16", "auto"} or torch.dtype, optional
         The precision of the weights: float32 by default, and the checkpoint's own with "auto".
+        "mixed" has only the dense layers in bfloat16, which is faster on hardware that has it.
     device_map : str or dict, optional
         Spreads the model over GPUs, memory and disk, in place of `device`: "auto", or a map from
         modules to devices.

@@ -97,19 +97,23 @@ def recorded_encoder(
     wanted: EncoderIdentity,
     offered: Sequence[EncoderLike] = (),
     advice: str = "give it as `encoders=`",
+    device: str = "auto",
 ) -> Encoder:
     "The encoder with an identity: one of those `offered`, or else the one that it names."
     causes = []
     for candidate in (*offered, *_names(wanted)):
         try:
-            return as_recorded(open_encoder(candidate, wanted), wanted)
+            return as_recorded(open_encoder(candidate, wanted, device), wanted)
         except InputError as error:
             causes.append(str(error))
     if match := _BASELINE.fullmatch(wanted.name):
         kind, base, layer, seed = match.groups()
         layer = None if layer is None else int(layer)
         found = BaselineEncoder(
-            cast(BaselineKind, kind), open_encoder(base, wanted), layer=layer, seed=int(seed or 0)
+            cast(BaselineKind, kind),
+            open_encoder(base, wanted, device),
+            layer=layer,
+            seed=int(seed or 0),
         )
         return as_recorded(found, wanted)
     failure = f"the encoder {wanted.name} was not found; {advice}"

@@ -8,7 +8,7 @@ __all__ = ['TaskInputs', 'ModelOnTask', 'TaskBaseline']
 # %% ../../nbs/experiments/task_models.ipynb #bab04a10
 import json
 import time
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field, replace
 from functools import cached_property
 
@@ -25,6 +25,7 @@ from ..results.cells import Cell, CellKind, Labels
 from ..results.tables import SCORED
 from ..results.traits import Traits, traits
 from ..tasks.catalogue import TASK_METHOD, PresetName, TaskName, find_task
+from ..tasks.features import Fold
 from ..tasks.layers import LayerChoice
 from ..tasks.tagger import Tagger
 from ..tasks.training import TaskTraining
@@ -63,13 +64,19 @@ class ModelOnTask(Experiment[TaskInputs]):
 
     chunker: Tagger | None = None  # Gives it chunk features
     seed: int = 0
+    folds: Sequence[Fold] = ()
 
     def _training(self, device: str) -> TaskTraining:
         shared, encoder = self.inputs, self.inputs.encoder
         encoder = encoder.load() if isinstance(encoder, EncoderRecipe) else encoder
         parts = shared.task, shared.corpus, encoder, shared.layers, self.chunker
         return TaskTraining(
-            *parts, preset=shared.preset, options=shared.options, seed=self.seed, device=device
+            *parts,
+            folds=self.folds,
+            preset=shared.preset,
+            options=shared.options,
+            seed=self.seed,
+            device=device,
         )
 
     @cached_property

@@ -49,10 +49,12 @@ class Rectangle(NamedTuple):
     words: Array  # Shape `(sentences, length)`
     tags: Array  # The same shape
     lengths: Array  # With the markers
+    vectors: Array | None = None  # A base's, without the markers: `(sentences, length - 2, width)`
 
     def take(self, rows: slice) -> "Rectangle":
         "Some of the sentences."
-        return Rectangle(self.words[rows], self.tags[rows], self.lengths[rows])
+        vectors = None if self.vectors is None else self.vectors[rows]
+        return Rectangle(self.words[rows], self.tags[rows], self.lengths[rows], vectors)
 
 
 def lay_out(words: Array, tags: Array | None, starts: Array, lengths: Array) -> Rectangle:
@@ -98,6 +100,7 @@ class Batch(NamedTuple):
     types: Array  # The numbers that the distinct words had
     lengths: Tensor  # With the markers
     readings: tuple[Reading, Reading]  # Forward, then backward
+    vectors: Tensor | None  # As in `Rectangle`
 
 
 def _places_where(is_marked: Array) -> Array:
@@ -125,4 +128,5 @@ def make_batch(sentences: Rectangle, types: Sequence[str], device: torch.device)
     backward = read(np.where(is_real, lengths - 1 - places, places), _LAST, _BEGIN)
     distinct = [types[number] for number in numbers.tolist()]
     sizes = torch.tensor(sentences.lengths, device=device)
-    return Batch(distinct, numbers, sizes, (forward, backward))
+    vectors = None if sentences.vectors is None else torch.tensor(sentences.vectors, device=device)
+    return Batch(distinct, numbers, sizes, (forward, backward), vectors)

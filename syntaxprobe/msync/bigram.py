@@ -42,7 +42,7 @@ class KneserNey:
 def bigrams(feed: Feed) -> Array:
     "Every word that a forward model predicts in a text, after the word before it."
     pairs = []
-    for words, _, lengths in feed:
+    for words, _, lengths, _ in feed:
         is_real = np.arange(1, words.shape[1]) < lengths[:, None]
         pairs.append(np.stack([words[:, :-1][is_real], words[:, 1:][is_real]], axis=1))
     return np.asarray(feed.targets[np.concatenate(pairs)])

@@ -134,6 +134,8 @@ class Pretraining:
     def title(self) -> str:
         "The model and its scheme."
         model, scheme = self.settings["model"], self.settings["scheme"]
+        if base := self.settings.get("base"):
+            return f"{_TITLES[model]} over {base['identity']['name']}"
         is_plain = (model, scheme) == ("elmo-transformer", "end-to-end")
         return _TITLES[model] + ("" if is_plain else f", {scheme}")
 
@@ -184,9 +186,9 @@ class Pretraining:
 
 # %% ../../nbs/msync/curves.ipynb #d76720a9
 def _describe(split: str, score: Mapping[str, float]) -> str:
-    line = (
-        f"{split}: loss {score['forward_loss']:.3f} forward, {score['backward_loss']:.3f} backward"
-    )
+    line = f"{split}: loss {score['forward_loss']:.3f} forward"
+    if "backward_loss" in score:
+        line += f", {score['backward_loss']:.3f} backward"
     if "perplexity" in score:
         line += f"; forward perplexity {score['perplexity']:.1f}"
     if "bigram_perplexity" in score:

@@ -6,7 +6,8 @@
 __all__ = ['PretrainedEncoder', 'load_pretrained']
 
 # %% ../../nbs/msync/encoder.ipynb #e49cc0b8
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
 
 import numpy as np
 import torch
@@ -14,13 +15,18 @@ import torch
 from ..core.devices import choose_device
 from ..core.errors import InputError
 from ..core.files import Array, fingerprint
-from ..encoders.cache import CachedEncoder
+from ..core.rows import Rows
+from ..encoders.cache import Advance, CachedEncoder, Group
+from ..encoders.huggingface.encoder import HuggingFaceEncoder
 from ..encoders.identity import EncoderIdentity
 from ..encoders.options import Precision
+from ..encoders.vectors import Vectors
+from .bases import find_base
 from .batches import MARKERS, lay_out, make_batch, number_tags
 from .folders import CHUNKER_FOLDER, Stored, load_model
 from .models import Model, MSynC, build_model, pick
 from ..tasks.features import load_chunker
+from ..tasks.layers import embed_layers
 from ..tasks.tagger import Tagger
 from ..training.batching import batch_by_length
 from ..training.checkpoints import fingerprint_weights
@@ -47,6 +53,8 @@ class PretrainedEncoder(CachedEncoder):
         Which of the pretrained models it is.
     chunker : Tagger or None
         The chunker that an mSynC reads.
+    base : Encoder or None
+        The frozen model that an mSynC stands on, whose layers are its first.
     """
 
     def __init__(
@@ -57,19 +65,22 @@ class PretrainedEncoder(CachedEncoder):
         name: str,
         precision: Precision = "float16",
         output_layer: bool = False,
+        base: HuggingFaceEncoder | None = None,
     ) -> None:
         if output_layer and not isinstance(model, MSynC):
             raise InputError(
                 "output_layer is for mSynC; ELMo-transformer's output is its top layer"
             )
-        super().__init__(
-            name, [2 * model.sizes.width] * (model.depth + 1 + output_layer), precision
-        )
-        self.model, self.kind, self.chunker = model.eval(), kind, chunker
+        first = base.widths if base else [2 * model.sizes.width]
+        super().__init__(name, first + first[-1:] * (model.depth + output_layer), precision)
+        self.model, self.kind, self.chunker, self.base = model.eval(), kind, chunker, base
         self.output_layer, self.device = output_layer, next(model.parameters()).device
         self.weights = fingerprint(
             kind, model.sizes.heads, fingerprint_weights(model), chunker and chunker.fingerprint()
         )
+        if base:  # The hashes of its configuration and tokenizer change with the libraries.
+            facts = replace(base.identity, config=None, tokenizer=None).facts()
+            self.weights = fingerprint(self.weights, facts)
 
     @property
     def identity(self) -> EncoderIdentity:
@@ -81,24 +92,53 @@ class PretrainedEncoder(CachedEncoder):
             output_layer=self.output_layer or None,
         )
 
-    @torch.inference_mode()
     def encode(self, sentences: Sequence[list[str]], layers: Sequence[int]) -> dict[int, Array]:
+        return self._encode(sentences, layers, cache=False)
+
+    def _encode_group(self, group: Group, layers: list[int], done: Advance) -> Mapping[int, Rows]:
+        return self._encode(group.sentences, layers, cache=True)
+
+    def _costs(self, sentences: Sequence[list[str]]) -> list[int]:
+        return self.base._costs(sentences) if self.base else super()._costs(sentences)
+
+    def _encode(
+        self,
+        sentences: Sequence[list[str]],
+        layers: Sequence[int],
+        cache: bool,  # Whether a base's vectors go through it, so that other encoders share them
+    ) -> dict[int, Array]:
+        if self.base is None:
+            return self._run(sentences, layers)
+        top = self.base.layers[-1]
+        wanted = sorted({min(layer, top) for layer in layers})
+        below = dict(zip(wanted, embed_layers(self.base, sentences, wanted, cache)))
+        found = {k: np.concatenate(list(below[k])) for k in layers if k <= top}
+        if above := [layer - top for layer in layers if layer > top]:
+            found |= {top + k: rows for k, rows in self._run(sentences, above, below[top]).items()}
+        return found
+
+    @torch.inference_mode()
+    def _run(
+        self, sentences: Sequence[list[str]], layers: Sequence[int], below: Vectors | None = None
+    ) -> dict[int, Array]:
         words, types = _numbered(sentences)
         lengths, tags = np.array([len(s) for s in sentences]), None
         if self.chunker and isinstance(self.model, MSynC):
             tags = number_tags(self.chunker.predict(sentences), self.model.labels)
         starts = lengths.cumsum() - lengths
-        rows = {k: np.empty((len(words), self.widths[k]), dtype=np.float32) for k in layers}
+        rows = {k: np.empty((len(words), self.widths[-1]), dtype=np.float32) for k in layers}
         for group in batch_by_length(lengths, _BATCH_TOKENS, max_padding=0.1):
             some = lay_out(words, tags, starts[group], lengths[group])
+            if below is not None:
+                some = some._replace(vectors=below.rows[below.padded_rows(group)])
             batch = make_batch(some, types, self.device)
-            forward, backward = ([*states.layers, states.output] for states in self.model(batch))
+            directions = [[*states.layers, states.output] for states in self.model(batch)]
             offsets = np.arange(lengths[group].max())
             is_word = offsets < lengths[group, None]
             places = (starts[group, None] + offsets)[is_word]
             for k in layers:
-                both = torch.cat([forward[k], pick(backward[k], batch.readings[1].positions)], -1)
-                rows[k][places] = both[:, 1:-1].cpu().numpy()[is_word]
+                parts = [pick(own[k], r.positions) for own, r in zip(directions, batch.readings)]
+                rows[k][places] = torch.cat(parts, -1)[:, 1:-1].cpu().numpy()[is_word]
         return rows
 
     @torch.inference_mode()
@@ -142,8 +182,9 @@ class PretrainedEncoder(CachedEncoder):
         with torch.random.fork_rng([]):
             torch.default_generator.manual_seed(seed)
             model = build_model(self.kind, self.model.sizes, labels).to(self.device)
+        base = self.base and self.base.with_random_weights(seed, f"{name}, base")
         return PretrainedEncoder(
-            model, self.kind, self.chunker, name, self.precision, self.output_layer
+            model, self.kind, self.chunker, name, self.precision, self.output_layer, base
         )
 
 # %% ../../nbs/msync/encoder.ipynb #98cf80ec
@@ -163,6 +204,8 @@ def load_pretrained(
     "The encoder of a folder that `pretrain` wrote, or of a shipped model's name."
     stored = load_model(location)
     model, chunker = stored.model.to(choose_device(device)), _find_chunker(stored, device)
+    about = stored.settings.get("base")
+    base = find_base(about, stored.folder, device) if about else None
     return PretrainedEncoder(
-        model, stored.settings["model"], chunker, name, precision, output_layer
+        model, stored.settings["model"], chunker, name, precision, output_layer, base
     )

@@ -12,6 +12,8 @@ import numpy as np
 
 from ..core.errors import InputError
 from ..core.files import Array
+from ..encoders.cache import CachedEncoder
+from ..encoders.vectors import Vectors
 from .batches import MARKERS, Rectangle, lay_out
 from .texts import Text, Vocabulary
 from ..tasks.tagger import Tagger
@@ -31,6 +33,7 @@ class Feed:
         batch_tokens: int,
         seed: int = 0,
         chunker: Tagger | None = None,
+        base: CachedEncoder | None = None,  # Whose top layer comes with each batch
     ) -> None:
         self.text, self.batch_tokens, self.seed, self.chunker = text, batch_tokens, seed, chunker
         self.targets = vocabulary.number(text.types)  # For each distinct word
@@ -41,6 +44,16 @@ class Feed:
             raise InputError(f"the text has no sentence of {LONGEST} words or fewer")
         self._sizes = np.array([len(self._group(lengths, None)) for lengths in kept])
         self._held: tuple[int, int] | None = None
+        self.base, self._read = base, dict[int, Vectors]()
+
+    def base_vectors(self, part: int) -> Vectors:
+        "The base's top layer for the sentences that are kept of a part. The last stays in memory."
+        if part not in self._read:
+            assert self.base
+            self._read.clear()
+            kept = [words for words in self.text.sentences(part) if len(words) <= LONGEST]
+            self._read[part] = self.base.embed(kept, self.base.layers[-1])
+        return self._read[part]
 
     def _group(self, lengths: Array, rng: np.random.Generator | None) -> list[list[int]]:
         return batch_by_length(lengths + len(MARKERS), self.batch_tokens, rng=rng)
@@ -68,7 +81,11 @@ class Feed:
         if self._held != (epoch, part := int(order[turn])):
             self._hold(epoch, part)
         group = self._groups[place - ends[turn]]  # Counted from the part's end
-        return lay_out(self._words, self._tags, self._starts[group], self._lengths[group])
+        sentences = lay_out(self._words, self._tags, self._starts[group], self._lengths[group])
+        if self.base is None:
+            return sentences
+        vectors = self.base_vectors(part)
+        return sentences._replace(vectors=vectors.rows[vectors.padded_rows(group)])
 
     def __iter__(self) -> Iterator[Rectangle]:
         return map(self.at, range(len(self)))

@@ -4,7 +4,7 @@
 
 # %% auto #0
 __all__ = ['Model', 'ModelName', 'MODELS', 'position_signal', 'Block', 'CausalStack', 'Highway', 'CharacterCNN', 'States', 'pick',
-           'ElmoTransformer', 'MSynC', 'MSynCB', 'ShuffledMSynC', 'build_model']
+           'ElmoTransformer', 'FrozenBase', 'MSynC', 'MSynCB', 'ShuffledMSynC', 'build_model']
 
 # %% ../../nbs/msync/models.ipynb #49ad3c46
 from collections.abc import Sequence
@@ -17,9 +17,17 @@ from torch.nn import functional
 
 from ..encoders.elmo.files import WORD_LENGTH
 from ..encoders.elmo.network import pad_spellings, spell
-from .batches import PLACES, Batch, Reading, Rectangle, make_batch, shuffle_labels
+from syntaxprobe.msync.batches import (
+    MARKERS,
+    PLACES,
+    Batch,
+    Reading,
+    Rectangle,
+    make_batch,
+    shuffle_labels,
+)
 from .presets import Sizes
-from ..tasks.layers import ScalarMix
+from ..tasks.layers import LayerMix, ScalarMix
 from ..training.batching import batch_by_length
 
 # %% ../../nbs/msync/models.ipynb #e9a04a5f
@@ -179,6 +187,21 @@ class ElmoTransformer(nn.Module):
             directions.append(States(layers, layers[-1]))
         return directions
 
+# %% ../../nbs/msync/models.ipynb #2d470edf
+class FrozenBase(nn.Module):
+    "$e_{seq}$ in one direction, as vectors that are given."
+
+    def __init__(self, sizes: Sizes) -> None:
+        super().__init__()
+        self.standardise = LayerMix(1, sizes.width)
+
+    def forward(self, batch: Batch) -> list[States]:
+        assert batch.vectors is not None
+        places = torch.arange(batch.vectors.shape[1], device=batch.lengths.device)
+        is_word = places < batch.lengths[:, None] - len(MARKERS)
+        h = functional.pad(self.standardise([batch.vectors]) * is_word[..., None], (0, 0, 1, 1))
+        return [States([h], h)]
+
 # %% ../../nbs/msync/models.ipynb #261caf8e
 class MSynC(nn.Module):
     "ELMo-transformer, and a transformer over the chunks that it has passed."
@@ -189,10 +212,11 @@ class MSynC(nn.Module):
         super().__init__()
         self.sizes, self.labels = sizes, list(labels)
         self.depth = sizes.layers + sizes.syntax_layers
-        self.e_seq = ElmoTransformer(sizes)
+        self.e_seq = FrozenBase(sizes) if sizes.has_base else ElmoTransformer(sizes)
         self.embed = nn.Embedding(len(labels) * self.rows_per_label, sizes.label_width)
         self.f_proj = nn.Linear(2 * sizes.width + sizes.label_width, sizes.width)
-        self.e_syn = nn.ModuleList(CausalStack(sizes, sizes.syntax_layers) for _ in range(2))
+        directions = range(1 if sizes.has_base else 2)
+        self.e_syn = nn.ModuleList(CausalStack(sizes, sizes.syntax_layers) for _ in directions)
         self.u_proj = nn.Linear(2 * sizes.width, sizes.width)
 
     def forward(self, batch: Batch) -> list[States]:  # Forward, then backward
@@ -241,7 +265,8 @@ class ShuffledMSynC(MSynC):
         fields = batch.readings[0].words, batch.readings[0].tags, batch.lengths
         sentences = Rectangle(*(field.cpu().numpy() for field in fields))
         shuffled = shuffle_labels(sentences, batch.distinct)
-        return super().forward(make_batch(shuffled, batch.distinct, batch.lengths.device))
+        dealt = make_batch(shuffled, batch.distinct, batch.lengths.device)
+        return super().forward(dealt._replace(vectors=batch.vectors))
 
 
 Model = ElmoTransformer | MSynC

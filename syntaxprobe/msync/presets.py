@@ -6,7 +6,8 @@
 __all__ = ['PRESETS', 'Sizes', 'Preset']
 
 # %% ../../nbs/msync/presets.ipynb #e38a82fa
-from dataclasses import dataclass
+import math
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 # %% ../../nbs/msync/presets.ipynb #de5e02c5
@@ -24,6 +25,15 @@ class Sizes:
     dropout: float = 0.1
     label_width: int = 128
     syntax_layers: int = 2
+
+    @property
+    def has_base(self) -> bool:
+        "Whether $e_{seq}$ has no blocks of its own, because a frozen model stands for it."
+        return not self.layers
+
+    def over_base(self, width: int) -> "Sizes":
+        "These sizes for an mSynC whose base gives vectors of this width."
+        return replace(self, width=width, layers=0, heads=math.gcd(width, self.heads))
 
 
 class Preset(NamedTuple):

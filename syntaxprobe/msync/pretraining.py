@@ -29,6 +29,8 @@ from ..core.locks import locked
 from ..core.progress import announce
 from ..corpora.datasets.wikitext import WIKITEXT, wikitext_files
 from ..corpora.formats.running_text import LAYOUTS, Layout, find_text_files
+from ..encoders.protocol import EncoderLike
+from .bases import describe_base, load_base
 from .batches import chunk_labels
 from .bigram import KneserNey, bigrams
 from syntaxprobe.msync.curves import (
@@ -42,7 +44,15 @@ from syntaxprobe.msync.curves import (
 from .feeds import Feed
 from .folders import CHUNKER_FOLDER, MODEL_FILE, load_model, save_model
 from .learner import Learner, Softmax
-from .models import MODELS, ElmoTransformer, Model, ModelName, MSynC, build_model
+from syntaxprobe.msync.models import (
+    MODELS,
+    ElmoTransformer,
+    FrozenBase,
+    Model,
+    ModelName,
+    MSynC,
+    build_model,
+)
 from .presets import PRESETS, Preset, Sizes
 from .texts import Text, Vocabulary
 from ..tasks.catalogue import PresetName
@@ -74,6 +84,17 @@ def _choose_scheme(
             "or elmo-transformer:small, as init"
         )
     return scheme
+
+
+def _scheme_over_base(
+    kind: ModelName, scheme: TrainingScheme | None, has_start: bool
+) -> TrainingScheme:
+    check_choice("model", kind, MODELS)
+    if kind == "elmo-transformer":
+        raise InputError('a base is for mSynC; give model="msync" (--model msync)')
+    if has_start or scheme not in (None, "frozen"):
+        raise InputError("a base stays frozen and takes the place of init; give no init or scheme")
+    return "frozen"
 
 
 def _check_start(start: Model, sizes: Sizes) -> ElmoTransformer:
@@ -123,7 +144,7 @@ def _train_in_rounds(
         line = f"Step {done.stop:,} of {steps:,}: training loss {point['train_loss']:.3f}"
         if dev:
             watched = min(len(dev), math.ceil(_WATCHED_TOKENS / dev.batch_tokens))
-            point["dev_forward"], point["dev_backward"] = learner.evaluate(dev, range(watched))
+            point |= {f"dev_{n}": loss for n, loss in learner.evaluate(dev, range(watched)).items()}
             line += f", dev loss {point['dev_forward']:.3f} forward"
         for name, clock in clocks.items():
             point[name], marks[name] = clock() - marks[name], clock()
@@ -152,10 +173,10 @@ def _score_held_out(learner: Learner, held_out: Mapping[str, Feed]) -> SplitScor
     if held_out and is_language_model and learner.feed.words <= _MOST_BIGRAMS:
         bigram = KneserNey(bigrams(learner.feed), len(learner.softmax.table))
     for split, feed in held_out.items():
-        forward, backward = learner.evaluate(feed)
-        scores[split] = {"words": feed.words, "forward_loss": forward, "backward_loss": backward}
+        losses = learner.evaluate(feed)
+        scores[split] = {"words": feed.words} | {f"{n}_loss": loss for n, loss in losses.items()}
         if is_language_model:
-            scores[split]["perplexity"] = math.exp(forward)
+            scores[split]["perplexity"] = math.exp(losses["forward"])
         if bigram:
             scores[split]["bigram_perplexity"] = bigram.perplexity(bigrams(feed))
     return scores
@@ -215,12 +236,14 @@ def _find_chunker(model: str, chunker: Tagger | PathLike | None, device: str) ->
     return chunker
 
 
-def _chunk_once(texts: Iterable[Text], chunker: Tagger) -> None:
-    "Each process starts at a part of its own, so that several share the work."
-    parts = [(text, part) for text in texts for part in range(len(text.lengths))]
+def _read_once(feeds: Iterable[Feed], chunker: Tagger) -> None:
+    "Cache the tags, and any base's vectors. Each process starts at a part of its own."
+    parts = [(feed, part) for feed in feeds for part in range(len(feed.text.lengths))]
     first = launched_rank() % len(parts)
-    for text, part in parts[first:] + parts[:first]:
-        text.tags(part, chunker)
+    for feed, part in parts[first:] + parts[:first]:
+        feed.text.tags(part, chunker)
+        if feed.base:
+            feed.base_vectors(part)
 
 # %% ../../nbs/msync/pretraining.ipynb #275cedad
 def _finished_run(folder: Path, settings: JsonObject) -> Pretraining | None:
@@ -288,6 +311,7 @@ def pretrain(
     model: ModelName = "elmo-transformer",
     preset: PresetName = "small",
     init: PathLike | None = None,
+    base: EncoderLike | None = None,
     scheme: TrainingScheme | None = None,
     chunker: Tagger | PathLike | None = None,
     dev: Paths | None = None,
@@ -314,6 +338,9 @@ def pretrain(
         The model's sizes and training: for a CPU (the default), as published, or for a first try.
     init : str or path, optional
         A trained ELMo-transformer to start from. By default the weights start at random.
+    base : str, path or Encoder, optional
+        For mSynC, a causal Hugging Face model to stand on, such as "openai-community/gpt2". It
+        stays frozen, and the result reads forward only.
     scheme : {"fine-tuned", "frozen", "end-to-end"}, optional
         With `init`, whether that model trains on (the default) or is frozen. Without `init`,
         training is end to end.
@@ -351,11 +378,12 @@ def pretrain(
     """
     check_choice("preset", preset, PRESETS)
     check_choice("layout", layout, LAYOUTS)
-    scheme, plan = _choose_scheme(model, scheme, init is not None), PRESETS[preset]
+    choose = _choose_scheme if base is None else _scheme_over_base
+    scheme, plan = choose(model, scheme, init is not None), PRESETS[preset]
     seed = check_integer("seed", seed, minimum=0)
     if epochs is not None and steps is not None:
         raise InputError("give epochs or steps, not both")
-    usual = plan.epochs if init is None else plan.staged_epochs
+    usual = plan.epochs if scheme == "end-to-end" else plan.staged_epochs
     epochs = check_integer("epochs", usual if epochs is None else epochs, minimum=1)
     steps = None if steps is None else check_integer("steps", steps, minimum=1)
     if batch_tokens is not None:
@@ -363,11 +391,16 @@ def pretrain(
     device = str(claim_device(device))  # Before the chunker is loaded, so that it is there too
     start = None if init is None else _check_start(load_model(init).model, plan.sizes)
     files, tagger = _find_files(text, dev, test), _find_chunker(model, chunker, device)
+    if below := None if base is None else load_base(base, device):
+        plan = plan._replace(sizes=plan.sizes.over_base(below.widths[-1]))
     PRETRAINING_FORMAT.claim(folder := make_folder(out))
 
     texts = {split: Text(paths, layout) for split, paths in files.items()}
     vocabulary = Vocabulary(texts["train"])
-    feeds = {s: Feed(t, vocabulary, plan.batch_tokens, seed, tagger) for s, t in texts.items()}
+    feeds = {
+        split: Feed(own, vocabulary, plan.batch_tokens, seed, tagger, below)
+        for split, own in texts.items()
+    }
     feed = feeds.pop("train")
     settings = {
         **{"model": model, "scheme": scheme, "preset": preset, "seed": seed},
@@ -377,12 +410,13 @@ def pretrain(
         "texts": {split: read.fingerprint for split, read in texts.items()},
         "init": start and fingerprint_weights(start),
         "chunker": tagger and tagger.fingerprint(),
+        **({"base": describe_base(below, folder)} if below else {}),
     }
     with locked(folder, wait=False) if launched_rank() == 0 else nullcontext():
         if finished := _finished_run(folder, settings):  # Its refusal comes before the chunking.
             return finished
         if tagger:
-            _chunk_once(texts.values(), tagger)
+            _read_once([feed, *feeds.values()], tagger)
         with (
             join_processes(device) as process,
             torch.random.fork_rng([process.device] if process.device.type == "cuda" else []),
@@ -391,6 +425,8 @@ def pretrain(
             torch.manual_seed(seed)
             labels = chunk_labels(tagger) if tagger else []
             network, frozen = _start_model(model, scheme, plan.sizes, labels, start)
+            if isinstance(frozen, FrozenBase):
+                frozen.standardise.calibrate([feed.base_vectors(0)])
             softmax = Softmax(vocabulary.counts, plan.sizes.width)
             learner = Learner(network, softmax, feed, plan.samples, process, frozen)
             _finish_run(run, learner, plan, feeds, vocabulary)

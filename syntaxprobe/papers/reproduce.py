@@ -14,17 +14,17 @@ from ..core.files import DATA_FOLDER, PathLike
 from ..corpora.treebanks import TreebankLike
 from ..encoders.protocol import EncoderLike
 from ..experiments.clients import ClientLike
+from .shallow.inputs import Inputs, ShallowPreset
 from syntaxprobe.papers.shallow.reproduction import (
     ShallowReproduction,
-    load_shallow,
     reproduce_shallow,
 )
+from .shallow.strong import load_either, reproduce_strong
 from syntaxprobe.papers.structural.reproduction import (
     StructuralReproduction,
     load_structural,
     reproduce_structural,
 )
-from ..tasks.catalogue import PresetName
 
 # %% ../../nbs/papers/reproduce.ipynb #6150cc03
 Paper = Literal["structural-probe", "shallow-syntax"]
@@ -35,7 +35,7 @@ class _Options(TypedDict, total=False):
     elmo: EncoderLike | None
     max_train: int | None
     max_eval: int | None
-    preset: PresetName | None
+    preset: ShallowPreset | None
     data: PathLike | None
     device: str
     client: ClientLike | None
@@ -61,7 +61,7 @@ def reproduce(
     elmo: EncoderLike | None = None,
     max_train: int | None = None,
     max_eval: int | None = None,
-    preset: PresetName | None = None,
+    preset: ShallowPreset | None = None,
     data: PathLike | None = None,
     device: str = "auto",
     client: ClientLike | None = None,
@@ -85,9 +85,10 @@ def reproduce(
         For structural-probe: train on a sample of this many sentences. By default all are used.
     max_eval : int, optional
         For structural-probe: score on a sample of this many dev sentences, and as many of test.
-    preset : {"small", "paper", "tiny"}, optional
-        For shallow-syntax. "small", the default, takes hours on open corpora. "paper" needs the
-        licensed corpora and GPUs. "tiny" takes minutes, and only shows that the pipeline works.
+    preset : {"small", "strong", "paper", "tiny"}, optional
+        For shallow-syntax. "small", the default, pretrains its own encoders, and "strong" takes
+        RoBERTa-base and GPT-2. Each takes hours on open corpora. "paper" needs the licensed corpora
+        and GPUs. "tiny" takes minutes, and only shows that both pipelines work.
     data : str or Path, optional
         A folder that holds the corpora. Open ones that it lacks are downloaded.
     device : str, default "auto"
@@ -113,7 +114,13 @@ def reproduce(
         return reproduce_structural(treebank, data, elmo, max_train, max_eval, out, device, client)
     if out is None:
         raise InputError("give a folder as `out`; it keeps the chunker and the pretrained models")
-    return reproduce_shallow("small" if preset is None else preset, data, out, device, client)
+    inputs = Inputs("small" if preset is None else preset, data)
+    if preset == "strong":
+        return reproduce_strong(inputs, out, device, client)
+    run = reproduce_shallow(inputs, out, device, client)
+    if preset == "tiny":
+        reproduce_strong(inputs, Path(out, "strong"), device, client)
+    return run
 
 # %% ../../nbs/papers/reproduce.ipynb #1904b742
 @overload
@@ -144,4 +151,4 @@ def load_reproduction(source: PathLike) -> StructuralReproduction | ShallowRepro
     folder = DATA_FOLDER / source if source in _PAPERS else Path(source).expanduser()
     if not folder.is_dir():
         raise InputError(f"{source} is neither a folder nor one of {', '.join(_PAPERS)}")
-    return load_shallow(folder) or load_structural(folder)
+    return load_either(folder) or load_structural(folder)

@@ -43,7 +43,8 @@ class Reproduction(ABC):
         ----------
         number : int or str, optional
             The structural-probe paper has Table 1. The shallow-syntax paper has Tables 2 to 5, to
-            which we add "structural". The default is the first.
+            which we add "structural"; its preset "strong" has "scarce" in place of 4. The default
+            is the first.
 
         Returns
         -------
@@ -61,7 +62,8 @@ class Reproduction(ABC):
         number : int or str
             The structural-probe paper has Figures 1 to 9; BERT-base takes ELMo's place in them if
             ELMo was not run. The shallow-syntax paper has Figures 1 and 2, to which we add the
-            scores by layer of the "structural" probes and of the "chunking" probe.
+            scores by layer of the "structural" probes and of the "chunking" probe. Its preset
+            "strong" has the figures "gains" and "scarce" instead.
 
         Returns
         -------

@@ -34,7 +34,7 @@ def _find_encoder(
         wanted = replace(wanted, output_layer=True)
     if given is None:
         advice = f"the {kind} needs it, as `encoder=` or with --model"
-        return recorded_encoder(wanted, advice=advice)
+        return recorded_encoder(wanted, advice=advice, device=device)
     encoder = open_encoder(given, wanted, device)
     if differences := identify(encoder).differences(wanted):
         warn(

@@ -139,7 +139,7 @@ class TrainedModel:
 
     def _annotate(self, sentences: Sequence[HasWords], cache: bool) -> list[Annotated]:
         text, model = [sentence.words for sentence in sentences], self.model
-        features = predict_features(self.taggers, text)
+        features = predict_features(self.taggers, text, cache)
         if isinstance(model, Tagger):
             return list(map(TaggedSentence, text, model.predict(text, features, cache=cache)))
         if isinstance(model, Classifier):

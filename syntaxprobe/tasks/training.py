@@ -8,7 +8,7 @@ __all__ = ['TaskTraining', 'train_model']
 # %% ../../nbs/tasks/training.ipynb #b193e8cc
 import inspect
 import json
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from ..core.devices import choose_device
@@ -36,7 +36,7 @@ from syntaxprobe.tasks.catalogue import (
     model_options,
     sentences_of,
 )
-from .features import load_chunker, pos_tagger, predict_features
+from .features import Fold, jackknife, load_chunker, pos_tagger, predict_features
 from .layers import LayerChoice, choose_layers, embed_layers
 from .run_formats import CHECKPOINT_FILE
 from .tagger import Tagger
@@ -54,6 +54,7 @@ class TaskTraining:
         layers: LayerChoice = "all",
         chunker: Tagger | None = None,
         *,
+        folds: Sequence[Fold] = (),  # To jack-knife the chunker's tags of the training sentences
         preset: PresetName = "small",
         options: Mapping[str, object] | None = None,  # Of the model, in place of the preset's
         seed: int = 0,
@@ -68,6 +69,8 @@ class TaskTraining:
         choose_device(device)
         self.model = make(encoder, layers, **self.options, seed=seed, device=device)
         self.task, self.corpus, self.chunker, self.preset = task, corpus, chunker, preset
+        text = {tuple(sentence.words) for sentence in corpus.train} if chunker and folds else set()
+        self.folds = [Fold(own, tagger) for held, tagger in folds if (own := held & text)]
         if vectors := self.options.get("word_vectors"):
             self.options["word_vectors"] = file_digest(vectors, size=16)
 
@@ -85,10 +88,12 @@ class TaskTraining:
             text = [s.words for part in self.corpus.splits.values() for s in part]
             found = embed_layers(encoder, text, choose_layers(encoder, layers))
             origin = {"vectors": fingerprint([[fingerprint(a) for a in v] for v in found])}
+        folds = [fingerprint(sorted(own), tagger.fingerprint()) for own, tagger in self.folds]
         return {
             **{"task": self.task, "method": TASK_METHOD, "seed": self.model.seed},
             **{"options": self.options, "vectors": origin, "layers": layers},
             "chunker": self.chunker and self.chunker.fingerprint(),
+            **({"folds": folds} if folds else {}),
             "pos_tagger": POS_TAGGERS[self.preset] if self.task == "parsing" else None,
             "phrases": PHRASES[self.preset] if self.task == "sentiment" else None,
         }
@@ -105,6 +110,7 @@ class TaskTraining:
         if self.chunker:
             taggers["chunk"] = self.chunker
         features, dev_features = (predict_features(taggers, part) for part in (train, dev))
+        features = jackknife(features, train, self.folds) if self.folds else features
         self.model.fit(
             train, dev, features=features, dev_features=dev_features, checkpoint=checkpoint
         )

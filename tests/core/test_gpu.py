@@ -152,14 +152,18 @@ def test_task_models(task, on_both, models, sample, tmp_path):
     assert found == wanted
 
 
-@pytest.mark.parametrize("model", ["elmo-transformer", "msync", "msync-b", "msync-shuffled"])
-def test_pretraining(model, on_both, sample, tmp_path):
+@pytest.mark.parametrize(
+    ("model", "base"),
+    [("elmo-transformer", None), ("msync", None), ("msync-b", None), ("msync-shuffled", "gpt2")],
+)
+def test_pretraining(model, base, on_both, models, sample, tmp_path):
     for split in ("train", "dev"):
         lines = (" ".join(sentence.words) + "\n" for sentence in sample.splits[split][:30])
         (tmp_path / f"{split}.txt").write_text("".join(lines), "utf-8")
 
     def train(device):
         options = {"dev": tmp_path / "dev.txt", "model": model, "preset": "tiny", "steps": 3}
+        options["base"] = base and models / base
         run = sp.pretrain(
             tmp_path / "train.txt", tmp_path / f"{device}-run", device=device, **options
         )

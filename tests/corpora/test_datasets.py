@@ -71,6 +71,7 @@ def targets(sentences):
         ("conll2000", [7936, 1000, 2012], 211_727 + 47_377, "last 1,000 training"),
         ("wnut17", [3394, 1009, 1287], 62_730 + 15_733 + 23_394, "for CoNLL-2003"),
         ("crossner", [700 + 1696, 425, 2506], 204_558, "for OntoNotes"),
+        ("gum", [10_224, 1575, 1464], 177_410 + 28_119 + 28_397, "made by a parser"),
         ("realec", [3253, 407, 407], 88_008, "for FCE"),
         ("pmb:ccg", [7745, 1174, 1053], 50_408 + 7368 + 6821, "for CCGbank"),
         ("ptb-sample:pos", [3396, 273, 245], 94_084, "for the Penn Treebank"),
@@ -217,6 +218,18 @@ def test_the_penn_sample_passes_its_checksum(shared, server):
             archive.writestr(member.name, tar.extractfile(member).read())
     fetched, unpacked, packed = (list(PENN_TREES.read(s).values()) for s in (None, folder, place))
     assert fetched == unpacked == packed and len(fetched) == 199
+
+
+@pytest.mark.slow
+def test_gum_passes_its_checksums(load, shared, server):
+    [index] = places(server, open_corpora.GUM_SPLITS)
+    index.write_bytes((shared / "data" / "gum" / "splits.md").read_bytes())
+    with tarfile.open(shared / "data" / "gum" / "const.tar.gz") as tar:
+        tar.extractall(index.parent, filter="data")
+    assert sp.load_corpus("gum") == load("gum")
+    (index.parent / "const" / "GUM_bio_byron.ptb").unlink()
+    with pytest.raises(sp.InputError, match=r"GUM_bio_byron\.ptb is missing"):
+        sp.load_corpus("gum", data=index.parent.rename(index.parent.with_name("gum")))
 
 
 def test_the_whole_penn_treebank_is_split_by_section(tmp_path):

@@ -8,6 +8,8 @@ import syntaxprobe as sp
 from syntaxprobe.core.files import stamp, write_file
 from syntaxprobe.papers import reproduction
 from syntaxprobe.papers.shallow.steps import ELMO, MSYNC, downstream_jobs
+from syntaxprobe.papers.shallow.strong_chunkers import plan_chunkers
+from syntaxprobe.papers.shallow.tables import finding
 from testkit.paths import STORED
 
 METRICS = {"ner": "f1", "fine-ner": "f1", "parsing": "f1", "sentiment": "accuracy"}
@@ -119,3 +121,34 @@ def test_the_notebook_names_the_differences_that_exceed_the_noise(paper):
         ("Table 3", "chunking (F1)"),
         ("Chunk probe", "chunking (F1)"),
     ]
+
+
+@pytest.mark.parametrize(
+    ("difference", "high", "p_holm", "wanted"),
+    [
+        (0.004, 0.007, 0.01, "gain"),
+        (-0.02, -0.01, 0.01, "loss"),
+        (0.002, 0.009, 0.9, "no gain of a point"),
+        (0.002, 0.011, 0.9, "cannot tell"),
+        (0.02, 0.035, 0.2, "gain, if taken alone"),
+    ],
+)
+def test_no_gain_and_cannot_tell_are_different_findings(difference, high, p_holm, wanted):
+    row = {"difference": difference, "low": 2 * difference - high, "high": high, "p_holm": p_holm}
+    assert finding(row) == wanted
+
+
+@pytest.mark.slow
+def test_the_strong_runs_chunkers_see_no_test_sentence_and_no_fold_of_their_own(shared):
+    names = ("conll2000", "ptb-sample")
+    conll, trees = (sp.load_corpus(name, data=shared / "data") for name in names)
+    folds, lessons = plan_chunkers(conll, trees, [trees], [conll, trees])
+    test, train = ({tuple(s.words) for s in part} for part in (trees.test, trees.train))
+    assert test & {tuple(s.words) for s in conll.train}  # Else there would be nothing to keep out.
+    seen = {
+        name: {tuple(s.words) for corpus in own if corpus for s in corpus.train}
+        for name, own in lessons.items()
+    }
+    assert not any(own & test for own in seen.values()) and not seen["msync"] & train
+    assert folds[0] | folds[1] == seen["main"] & train and not folds[0] & folds[1]
+    assert [seen["main"] - seen[f"fold-{n}"] for n in (0, 1)] == folds

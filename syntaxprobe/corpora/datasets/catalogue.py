@@ -32,6 +32,7 @@ CORPORA: dict[str, Loader] = {
     # Open
     "conll2000": open_corpora.conll2000,
     "crossner": open_corpora.crossner,
+    "gum": open_corpora.gum,
     "it-happened": open_corpora.it_happened,
     "pmb:ccg": partial(open_corpora.pmb, layer="ccg"),
     "pmb:semantic": partial(open_corpora.pmb, layer="semantic"),
