@@ -216,9 +216,13 @@ def reproduce_shallow(
             steps.run_probes(inputs, encoders, device, client),
             steps.run_structural(inputs, encoders, device, client),
         )
-        compared = tables.find_differences(*found)
         facts = Facts(
-            **chunker_facts, preset=inputs.preset, pretraining=pretraining, differences=compared
+            preset=inputs.preset,
+            chunker=chunker_facts["chunker"],
+            overlap=chunker_facts["overlap"],
+            shares=chunker_facts["shares"],
+            pretraining=pretraining,
+            differences=tables.find_differences(*found),
         )
         run = ShallowReproduction(*found, facts)
         # The folder has been claimed, so the plan leaves every trait open.
