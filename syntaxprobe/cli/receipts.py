@@ -91,7 +91,7 @@ def receipt_name(
         files = [_state(path) for path in (*paths, DATA_FOLDER.parent) if os.path.lexists(path)]
         libraries = [version(name) for name in ("numpy", "tokenizers", "torch", "transformers")]
         commits = [_commit(model, revision) for model in models]
-        return fingerprint(repr(inputs), repr(out), str(Path.cwd()), files, libraries, commits)
+        return fingerprint(repr(inputs), str(out), str(Path.cwd()), files, libraries, commits)
     return None
 
 # %% ../../nbs/cli/receipts.ipynb #d03909a1

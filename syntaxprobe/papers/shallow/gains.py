@@ -59,7 +59,9 @@ def plot_scarcity(rows: Iterable[JsonObject]) -> Figure:
     figure = new_figure(0.7 + 3 * len(groups), 3.2)
     for axes, (title, own) in zip(figure.subplots(1, len(groups), squeeze=False)[0], groups):
         own = own.sort_values("sentences")
-        axes.errorbar(own["sentences"], own["difference"], _errors(own), fmt="o-", c=COLOURS[0])
+        axes.errorbar(own["sentences"], own["difference"], _errors(own), fmt="none", c=COLOURS[0])
+        label = "With chunk features, less without"
+        axes.plot(own["sentences"], own["difference"], "o-", c=COLOURS[0], label=label)
         axes.axhline(0, color="0.3", linewidth=0.8)
         axes.axhline(1, color="0.3", linewidth=0.8, linestyle="--")
         axes.set(xscale="log", xlabel="Training sentences", ylabel="Gain in test F1, in points")
