@@ -69,6 +69,5 @@ def side_by_side(
     finally:
         abandoned.set()
         pool.shutdown()
-        torch.set_num_threads(
-            threads
-        )  # Threads that start later take the last number that was set.
+        # Threads that start later take the last number that was set.
+        torch.set_num_threads(threads)

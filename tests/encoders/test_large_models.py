@@ -161,3 +161,12 @@ def test_mixed_precision_is_close_and_is_another_encoder(family, treebank, tmp_p
     assert "dtype" in mixed.identity.differences(exact.identity)
     assert open_encoder(tmp_path, mixed.identity).identity == mixed.identity
     assert with_random_weights(mixed).identity.dtype == "mixed"
+
+
+@pytest.mark.slow
+def test_a_live_model_that_is_cast_later_says_so():
+    model, tokenizer = tiny_model("bert")
+    live = sp.load_encoder(model, tokenizer)
+    assert live.identity.dtype == "float32"
+    model.bfloat16()
+    assert live.identity.dtype == "bfloat16"

@@ -127,7 +127,7 @@ class Transformer:
         dtypes = (weight.dtype for weight in self.module.parameters() if weight.is_floating_point())
         return next(dtypes, torch.float32)
 
-    @cached_property
+    @property
     def arithmetic(self) -> str:
         "The name of its `dtype`, or `mixed` if its dense layers alone are in bfloat16."
         is_lowered = any(
