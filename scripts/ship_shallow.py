@@ -12,6 +12,9 @@ from shipping import in_place_of
 import syntaxprobe as sp
 from syntaxprobe.core.files import DATA_FOLDER
 
+NAMES = {"small": "shallow-syntax", "strong": "shallow-syntax-strong"}  # By preset
+
 if __name__ == "__main__":
-    with in_place_of(DATA_FOLDER / "shallow-syntax") as folder:
-        sp.load_reproduction(sys.argv[1]).save(folder, table_only=True)
+    run = sp.load_reproduction(sys.argv[1])
+    with in_place_of(DATA_FOLDER / NAMES[run.facts["preset"]]) as folder:
+        run.save(folder, table_only=True)

@@ -80,7 +80,6 @@ def pretend_gpu():
         "current_device": 0,
         "mem_get_info": (80e9, 80e9),
         "get_device_capability": (7, 0),
-        "is_bf16_supported": False,
         "is_current_stream_capturing": False,
         "get_rng_state": torch.zeros(16, dtype=torch.uint8),
         "set_rng_state": None,

@@ -30,7 +30,7 @@ if TYPE_CHECKING:
     from syntaxprobe.corpora.formats.running_text import Layout
     from syntaxprobe.corpora.splits import CorpusLike
     from syntaxprobe.msync.models import ModelName
-    from syntaxprobe.msync.pretraining import TrainingScheme
+    from syntaxprobe.msync.schemes import TrainingScheme
     from syntaxprobe.tasks.catalogue import PresetName, TaskName
 else:  # Typer passes on the string that was typed, and the library checks it.
     Layout = ModelName = PresetName = TaskName = TrainingScheme = str

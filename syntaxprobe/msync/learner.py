@@ -15,6 +15,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from ..core.devices import has_bfloat16
 from ..core.files import Array
 from .batches import Batch, Rectangle, make_batch
 from .feeds import Feed
@@ -153,8 +154,7 @@ class Learner:
         if frozen is not None:
             frozen.requires_grad_(False)
         self.parallel = process.parallel(model)
-        is_cuda = process.device.type == "cuda"
-        self.is_mixed = is_cuda and torch.cuda.is_bf16_supported(including_emulation=False)
+        self.is_mixed = process.device.type == "cuda" and has_bfloat16(process.device)
 
     def parameters(self) -> list[Tensor]:
         return [*(p for p in self.model.parameters() if p.requires_grad), self.softmax.table]

@@ -19,7 +19,7 @@ from syntaxprobe.papers.shallow.reproduction import (
     ShallowReproduction,
     reproduce_shallow,
 )
-from .shallow.strong import load_either, reproduce_strong
+from .shallow.strong import StrongReproduction, load_either, reproduce_strong
 from syntaxprobe.papers.structural.reproduction import (
     StructuralReproduction,
     load_structural,
@@ -29,6 +29,7 @@ from syntaxprobe.papers.structural.reproduction import (
 # %% ../../nbs/papers/reproduce.ipynb #6150cc03
 Paper = Literal["structural-probe", "shallow-syntax"]
 _PAPERS = get_args(Paper)
+_SHIPPED = (*_PAPERS, "shallow-syntax-strong")
 
 
 class _Options(TypedDict, total=False):
@@ -128,14 +129,17 @@ def load_reproduction(source: Literal["structural-probe"]) -> StructuralReproduc
 @overload
 def load_reproduction(source: Literal["shallow-syntax"]) -> ShallowReproduction: ...
 @overload
+def load_reproduction(source: Literal["shallow-syntax-strong"]) -> StrongReproduction: ...
+@overload
 def load_reproduction(source: PathLike) -> StructuralReproduction | ShallowReproduction: ...
 def load_reproduction(source: PathLike) -> StructuralReproduction | ShallowReproduction:
-    """Open a folder that `reproduce` wrote, or the run of a paper that comes with the package.
+    """Open a folder that `reproduce` wrote, or a run of a paper that comes with the package.
 
     Parameters
     ----------
     source : str or Path
-        A folder, or one of the names "structural-probe" and "shallow-syntax".
+        A folder, or a name: "structural-probe", "shallow-syntax-strong" for that paper's run over
+        RoBERTa-base and GPT-2, or "shallow-syntax" for its run with the preset "small".
 
     Returns
     -------
@@ -148,7 +152,7 @@ def load_reproduction(source: PathLike) -> StructuralReproduction | ShallowRepro
     >>> paper.table(4).loc["mSynC, fine-tuned"].iloc[-1]  # The published score
     '87.44 ± 0.07'
     """
-    folder = DATA_FOLDER / source if source in _PAPERS else Path(source).expanduser()
+    folder = DATA_FOLDER / source if source in _SHIPPED else Path(source).expanduser()
     if not folder.is_dir():
-        raise InputError(f"{source} is neither a folder nor one of {', '.join(_PAPERS)}")
+        raise InputError(f"{source} is neither a folder nor one of {', '.join(_SHIPPED)}")
     return load_either(folder) or load_structural(folder)

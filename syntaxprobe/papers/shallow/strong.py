@@ -18,6 +18,7 @@ from matplotlib.figure import Figure
 from ...core.devices import choose_device
 from ...core.files import JsonObject, PathLike
 from ...core.locks import locked
+from ...encoders.loading import short_name
 from ...experiments.clients import ClientLike, connected
 from ...experiments.downstream import paired_difference, scores_by_seed
 from ...experiments.probe_tasks import PROBE_TASKS
@@ -160,8 +161,7 @@ def reproduce_strong(
         pretraining = steps.pretrain(chunkers, client)
         downstream, scarce = steps.run_downstream(chunkers, client)
         probes, structural = steps.run_probes(client)
-        names = (Path(name).name if Path(name).is_absolute() else name for name in (masked, causal))
-        encoders = dict(zip(("masked", "causal"), names))
+        encoders = {"masked": short_name(masked), "causal": short_name(causal)}
         facts: Facts = {
             "preset": inputs.preset,
             **chunker_facts,

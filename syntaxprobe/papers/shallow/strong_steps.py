@@ -9,7 +9,7 @@ __all__ = ['MASKED', 'CAUSAL', 'MSYNC', 'SHUFFLED', 'choose_models', 'thirds', '
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import lru_cache, partial
+from functools import partial
 from itertools import product
 from pathlib import Path
 from typing import Literal, NamedTuple
@@ -25,6 +25,7 @@ from ...corpora.splits import Splits
 from ...encoders.cache import CachedEncoder
 from ...encoders.loading import load_encoder
 from ...encoders.protocol import Encoder
+from ...encoders.recorded import open_encoder
 from ...experiments.clients import ClientLike, load_for, spread
 from ...experiments.extraction import extract
 from ...experiments.running import run_cell
@@ -64,18 +65,14 @@ def choose_models(inputs: Inputs, folder: Path) -> tuple[str, str]:
     return _write_random_model(folder / "random-a", 0), _write_random_model(folder / "random-b", 1)
 
 
-def thirds(encoder: CachedEncoder) -> list[int]:
+def thirds(encoder: Encoder) -> list[int]:
     "The layers that end each third of a model."
     return [round(encoder.layers[-1] * part / 3) for part in (1, 2, 3)]
-
-
-@lru_cache(maxsize=3)
-def _load(location: str, is_msync: bool, device: str) -> CachedEncoder:
-    return load_encoder(location, output_layer=is_msync, device=device)
 
 # %% ../../../nbs/papers/shallow/strong_steps.ipynb #04ee7b29
 _SIZES = {"strong": (100, 300, 1000), "tiny": (50,)}
 _SCARCE_CORPORA = ("wnut17", "gum")
+_FEWER_EPOCHS = {"gum": 4, "sst": 2}  # For all their sentences: half of the usual
 _SCARCE_DEV, _LEAST_SENTENCES_SEEN, _MOST_EPOCHS = 300, 10_000, 50
 
 
@@ -159,11 +156,15 @@ class StrongSteps:
             usual = model_options(job.task, self.inputs.sizes, has_encoder=True)["epochs"]
             enough = math.ceil(_LEAST_SENTENCES_SEEN / job.sentences)
             options["epochs"] = max(usual, min(enough, _MOST_EPOCHS))
-        encoder = _load(self.masked if job.encoder == "masked" else self.causal, False, self.device)
+        elif job.corpus in _FEWER_EPOCHS and self.inputs.preset == "strong":
+            options["epochs"] = _FEWER_EPOCHS[job.corpus]
+        encoder = open_encoder(
+            self.masked if job.encoder == "masked" else self.causal, None, self.device
+        )
         layers = thirds(encoder)
         if job.encoder == "msync":
             layers += [layers[-1] + 1, layers[-1] + 2]
-            encoder = _load(str(self.folder / MSYNC), True, self.device)
+            encoder = load_encoder(self.folder / MSYNC, output_layer=True, device=self.device)
         sizes = self.inputs.sizes
         return TaskInputs(
             job.task, corpus, encoder, layers, preset=sizes, options=options, device=self.device
@@ -177,7 +178,7 @@ class StrongSteps:
         def run(job: Job) -> Cell:
             model = ModelOnTask(self._inputs_of(job), seed=job.seed)
             if job.has_chunks:
-                chunker, folds = chunkers.load(_load(self.masked, False, self.device), self.device)
+                chunker, folds = chunkers.load(self.masked, self.device)
                 model = replace(model, chunker=chunker, folds=folds)
             cell = run_cell(model)
             return replace(cell, tags={"sentences": job.sentences}) if job.sentences else cell
