@@ -7,6 +7,8 @@ import pytest
 import syntaxprobe as sp
 from syntaxprobe.core.files import stamp, write_file
 from syntaxprobe.papers import reproduction
+from syntaxprobe.papers.shallow import steps
+from syntaxprobe.papers.shallow.inputs import Inputs
 from syntaxprobe.papers.shallow.steps import ELMO, MSYNC, downstream_jobs
 from syntaxprobe.papers.shallow.strong_chunkers import plan_chunkers
 from syntaxprobe.papers.shallow.tables import finding
@@ -152,3 +154,21 @@ def test_the_strong_runs_chunkers_see_no_test_sentence_and_no_fold_of_their_own(
     assert not any(own & test for own in seen.values()) and not seen["msync"] & train
     assert folds[0] | folds[1] == seen["main"] & train and not folds[0] & folds[1]
     assert [seen["main"] - seen[f"fold-{n}"] for n in (0, 1)] == folds
+
+
+@pytest.mark.slow
+def test_the_small_runs_chunker_is_given_no_test_sentence(shared, tmp_path, monkeypatch):
+    def stop(folder, conll, **options):
+        raise StopIteration(conll.train)
+
+    monkeypatch.setattr(steps, "train_chunker", stop)
+    inputs = Inputs("small", shared / "data")
+    with pytest.raises(StopIteration) as stopped:
+        steps.prepare_chunker(inputs, tmp_path, "cpu")
+    published, given = (
+        {tuple(s.words) for s in train}
+        for train in (inputs.probe_corpora["chunking"].train, stopped.value.value)
+    )
+    test = [tuple(tree.words) for tree in inputs.tasks["parsing"].test]
+    assert sum(words in published for words in test) == 8
+    assert given.isdisjoint(test) and len(given) > 0.99 * len(published)
