@@ -4104,6 +4104,8 @@ d = { 'settings': {'branch': 'main', 'doc_baseurl': '/', 'doc_host': '', 'git_ur
                                                                                                                                  'syntaxprobe/papers/shallow/strong_steps.py'),
                                                          'syntaxprobe.papers.shallow.strong_steps.StrongSteps.run_probes': ( 'papers/shallow/strong_steps.html#strongsteps.run_probes',
                                                                                                                              'syntaxprobe/papers/shallow/strong_steps.py'),
+                                                         'syntaxprobe.papers.shallow.strong_steps._sample': ( 'papers/shallow/strong_steps.html#_sample',
+                                                                                                              'syntaxprobe/papers/shallow/strong_steps.py'),
                                                          'syntaxprobe.papers.shallow.strong_steps._write_random_model': ( 'papers/shallow/strong_steps.html#_write_random_model',
                                                                                                                           'syntaxprobe/papers/shallow/strong_steps.py'),
                                                          'syntaxprobe.papers.shallow.strong_steps.choose_models': ( 'papers/shallow/strong_steps.html#choose_models',
